@@ -1,10 +1,14 @@
 """Other editions of a lesson, made from the notebook itself so that they cannot drift apart."""
 
+from __future__ import annotations
+
 import copy
 import re
 import textwrap
+from typing import TYPE_CHECKING
 
-from nbformat import NotebookNode
+if TYPE_CHECKING:  # loading it would add two seconds to every lesson's first cell
+    from nbformat import NotebookNode
 
 PYTHON_BLOCK = re.compile(r"^[ \t]*```python[ \t]*\n(.*?)^[ \t]*```[ \t]*$", re.M | re.S)
 
