@@ -1,5 +1,6 @@
 """Have nbval run each lesson in a temporary folder, and keep all tests off the learner's work."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from run_notebooks import kernel_settings, lasting_outputs, needs_torch  # noqa:
 # Pictures depend on the machine's fonts. Their alt text is compared, like all other text.
 PICTURES = {r"data:image/[\w+]+;base64,[\w+/=]+": "IMAGE", r"(?s)<svg\b.*?</svg>": "SVG"}
 SLOW_MARKERS = ("solved", "browser", "torch")
+COLLECT_AFTER = 20_000  # new objects. At Python's 700, a fifth of a kernel's time is spent there.
 
 
 def pytest_addoption(parser):
@@ -40,6 +42,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not left_out(item)]
 
 
+def pytest_collection_finish():
+    """Spare the collector a search of every library and test, each time that a check calls it."""
+    gc.freeze()
+    gc.set_threshold(COLLECT_AFTER)
+
+
 def _lacks_torch(item):
     return item.get_closest_marker("torch") and not find_spec("torch")
 
@@ -55,7 +63,11 @@ def pytest_configure(config):
     if is_bare and (config.option.nbval or config.option.nbval_lax):
         config.args[:] = ["notebooks"]  # the package's own tests need more tools than a lesson does
     folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    settings = mock.patch.dict(os.environ, kernel_settings(), MICROGRAD_LESSON_WORK=folder.name)
+    work, ipython = Path(folder.name, "work"), Path(folder.name, "ipython")
+    (startup := ipython / "profile_default" / "startup").mkdir(parents=True)
+    (startup / "collect.py").write_text(f"__import__('gc').set_threshold({COLLECT_AFTER})")
+    places = {"MICROGRAD_LESSON_WORK": str(work), "IPYTHONDIR": str(ipython)}
+    settings = mock.patch.dict(os.environ, kernel_settings() | places)
     settings.start()
     for library in ("OPENBLAS", "NUMBA"):  # the workers already fill the cores
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")

@@ -4,11 +4,33 @@ import json
 import re
 from functools import cache
 
-from lesson_files import ROOT, code_cells, read, shown, skip_without_data
+from lesson_files import LESSONS, ROOT, code_cells, read, shown, skip_without_data
 from nbformat.v4 import new_code_cell
 from run_notebooks import execute
 
 from micrograd_lesson.exercises.editions import tagged, with_solutions
+
+# Laying a figure out takes far longer than the rest of most cells. It is still built each time.
+DRAW_ONCE = """
+import matplotlib.figure, PIL.Image
+
+class Easel:
+    drawn, cell, save = {drawn!r}, None, staticmethod(matplotlib.figure.Figure.savefig)
+
+    def next_cell(self, cell):
+        self.drawn.append(self.cell)
+        self.cell = cell.raw_cell
+
+    def draw(self, figure, file, **options):
+        if self.cell in self.drawn:
+            PIL.Image.new("RGB", (1, 1)).save(file, "PNG")
+        else:
+            self.save(figure, file, **options)
+
+easel = Easel()
+matplotlib.figure.Figure.savefig = lambda *given, **options: easel.draw(*given, **options)
+get_ipython().events.register("pre_run_cell", easel.next_cell)
+"""
 
 
 def solved(number, **answers):
@@ -85,10 +107,22 @@ def cause(*edit, **options):
     return result.mistake.cause
 
 
+@cache
+def _drawn_by_nbval():
+    saved = (cell for number in LESSONS for cell in code_cells(read(number)))
+    return {c.source for c in saved if any("image/png" in o.get("data", {}) for o in c.outputs)}
+
+
 def run_solved(notebook, folder, **options):
-    """Run a solved lesson, and require every check to pass. Mark a test that does `solved`."""
+    """Run a solved lesson, and require every check to pass. Mark a test that does `solved`.
+
+    A cell's figures are left blank if nbval draws them, or if the same cell has just drawn them.
+    """
     skip_without_data(notebook)
+    drawn = [cell.source for cell in code_cells(notebook) if cell.source in _drawn_by_nbval()]
+    notebook.cells.insert(0, new_code_cell(DRAW_ONCE.format(drawn=drawn)))
     execute(notebook, folder, **options)
+    del notebook.cells[0]
     checks = {name: shown(cell) for name, cell in tagged(notebook, "check").items()}
     wrong = [f"{name}: {text}" for name, text in checks.items() if not text.startswith("Correct")]
     assert not wrong, "\n".join(wrong)

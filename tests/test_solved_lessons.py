@@ -35,25 +35,40 @@ TRAINING = [
     "26",
     "27",
 ]
-SOLVED_ELSEWHERE = [*TRAINING, "P2", "P3", "P4"]  # below, or among a project's own tests
+SOLVED_ELSEWHERE = ["00", "05", *TRAINING, "P2", "P3", "P4"]  # below, or in a project's own tests
+# Less of what no check looks at. nbval runs it all at full size.
+SHORTER = {
+    "20": {"max_tokens=28": "max_tokens=3", "16, sampler": "3, sampler", "40, np.": "3, np."},
+    "21": {"max_tokens=10": "max_tokens=2", "for j in range(3)": "for j in range(1)"},
+    "25": {"50_000:52_000": "50_000:50_200", "range(6)": "range(2)"},
+}
+SHORTER_ON_CLOSURES = {
+    "09": {"0.5, 800, 0": "0.5, 80, 0", "range(150)": "range(15)", "0.3, 300, 10": "0.3, 30, 10"},
+    "10": {"lr, 200)": "lr, 10)", "0.1, 20)": "0.1, 3)", "0.1, 100)": "0.1, 3)"}
+    | {"0.6, 30)": "0.6, 10)", "0.05, 200)": "0.05, 10)"},
+}
 # A real interrupt, in the middle of a step, in any cell that takes many or that replays them.
+# The second time that a cell runs, it comes almost at once.
 PRESS_STOP = """
 import signal
 from micrograd_lesson import graph
 from micrograd_lesson._support.time_limit import guarding
 
 class Finger:
-    passes, seen_by_replay = 0, ()
+    passes, seen_by_replay, stopped = 0, (), set()
 
     def notice(self, _nodes):
         self.passes += not guarding.get()
-        if self.passes == (1 if self.replays else 45) and not guarding.get():
+        if self.passes == self.press_at and not guarding.get():
             print("<stop>")
+            self.stopped.add(easel.cell)
+            easel.drawn.clear()  # the figures have less to show from here on
             signal.raise_signal(signal.SIGINT)
 
     def next_cell(self, cell):
         self.passes = 1000 * cell.raw_cell.endswith("for its check")
-        self.replays = "replay(" in cell.raw_cell or "tune_step, " in cell.raw_cell
+        replays = "replay(" in cell.raw_cell or "tune_step, " in cell.raw_cell
+        self.press_at = 1 if replays else 2 if cell.raw_cell in self.stopped else 45
 
 graph.watchers.add(finger := Finger())
 get_ipython().events.register("pre_run_cell", finger.next_cell)
@@ -67,15 +82,22 @@ def finished(tmp_path_factory):
     @functools.cache
     def run(number):
         folder = tmp_path_factory.mktemp(number)
-        return run_solved(solved(number), folder), folder
+        return run_solved(shortened(number), folder), folder
 
     return run
 
 
 def edited(notebook, old, new):
-    assert any(old in cell.source for cell in code_cells(notebook))
+    assert any(old in cell.source for cell in code_cells(notebook)), f"No cell holds {old!r}."
     for cell in code_cells(notebook):
         cell.source = cell.source.replace(old, new)
+    return notebook
+
+
+def shortened(number, edits=SHORTER):
+    notebook = solved(number)
+    for old, new in edits.get(number, {}).items():
+        edited(notebook, old, new)
     return notebook
 
 
@@ -91,7 +113,7 @@ def test_every_check_says_correct(number, finished):
 
 @pytest.mark.parametrize("number", marked(TRAINING))
 def test_every_training_cell_can_be_stopped_and_every_cell_run_twice(number, tmp_path):
-    notebook, cells = solved(number), []
+    notebook, cells = shortened(number), []
     if number == "12":  # the learner's own class tells no watcher of its backward passes
         edited(notebook, "loss.backward()", "loss.backward(); finger.notice(())")
     if number == "19":  # a line of one's own, too long and with a character that it has not seen
@@ -148,10 +170,8 @@ def test_lesson_06_keeps_a_whole_engine_that_owes_nothing_to_the_package(finishe
 def test_runs_on_the_engine_that_the_learner_built(number, finished, tmp_path):
     (tmp_path / "my_work").mkdir()
     shutil.copy(finished("06")[1] / ENGINE, tmp_path / ENGINE)
-    notebook = edited(solved(number), 'use_engine("package")', 'use_engine("mine")')
-    if number == "10":  # its long runs take over a minute on closures
-        edited(notebook, "lr, 200)", "lr, 20)")
-        edited(notebook, "0.1, 100)", "0.1, 20)")
+    notebook = shortened(number, SHORTER_ON_CLOSURES)
+    edited(notebook, 'use_engine("package")', 'use_engine("mine")')
     ask = "import micrograd_lesson\nprint(type(micrograd_lesson.Neuron(1).b).__module__)"
     notebook.cells = [new_code_cell(COLLECT_SELDOM), *notebook.cells, new_code_cell(ask)]
     assert shown(run_solved(notebook, tmp_path).cells[-1]).startswith("my_engine")

@@ -45,6 +45,7 @@ def execute(notebook: NotebookNode, folder: Path, **options: object) -> Notebook
         timeout=600,
         record_timing=False,
         store_widget_state=False,
+        shutdown_kernel="immediate",  # or it spends a second freeing its objects one by one
         **options,
     )
     client.km = client.create_kernel_manager()

@@ -89,6 +89,7 @@ def test_a_table_of_ones_own_may_have_a_yes_or_no_target(tmp_path):
     *_, choice, last = code_cells(notebook)
     choice.source = choice.source.replace('"flipper_length_mm", None', '"sex", "female"')
     choice.source = choice.source.replace('"island", "sex"', '"body_mass_g"')
+    choice.source += "\neasel.drawn.clear()"
     run_solved(notebook, tmp_path)
     figures = dict(line.rsplit(maxsplit=1) for line in shown(last).splitlines())
     assert float(figures["baseline accuracy"]) < 0.6 < 0.8 < float(figures["accuracy"])

@@ -229,9 +229,9 @@ def test_another_design_is_kept_reaches_97_per_cent_and_reads_the_pad(tmp_path):
 @pytest.mark.solved
 def test_training_can_be_stopped_and_every_cell_run_twice(tmp_path):
     notebook, cells = solved("P2"), []
-    press = "    bar.note = "
+    press, stop = "    bar.note = ", "    signal.raise_signal(signal.SIGINT); easel.drawn.clear()\n"
     for cell in code_cells(notebook):
-        cell.source = cell.source.replace(press, f"    signal.raise_signal(signal.SIGINT)\n{press}")
+        cell.source = cell.source.replace(press, stop + press)
         cells += [new_code_cell(cell.source), cell]
     notebook.cells = [new_code_cell("import signal"), *cells]
     said = [shown(cell) for cell in run_solved(notebook, tmp_path).cells]
