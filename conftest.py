@@ -22,7 +22,16 @@ from run_notebooks import kernel_settings, lasting_outputs, needs_torch  # noqa:
 # Pictures depend on the machine's fonts. Their alt text is compared, like all other text.
 PICTURES = {r"data:image/[\w+]+;base64,[\w+/=]+": "IMAGE", r"(?s)<svg\b.*?</svg>": "SVG"}
 SLOW_MARKERS = ("solved", "browser", "torch")
-COLLECT_AFTER = 20_000  # new objects. At Python's 700, a fifth of a kernel's time is spent there.
+COLLECT_AFTER = 20_000  # new objects. At Python's 700, collecting is up to a quarter of the work.
+THRIFT = {
+    # The workers already fill the cores.
+    "OPENBLAS_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    # Reuse freed memory. In a virtual machine, fresh pages can cost more than the sums on them.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "NUMPY_MADVISE_HUGEPAGE": "0",
+}
 
 
 def pytest_addoption(parser):
@@ -69,8 +78,8 @@ def pytest_configure(config):
     places = {"MICROGRAD_LESSON_WORK": str(work), "IPYTHONDIR": str(ipython)}
     settings = mock.patch.dict(os.environ, kernel_settings() | places)
     settings.start()
-    for library in ("OPENBLAS", "NUMBA"):  # the workers already fill the cores
-        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    for name, value in THRIFT.items():
+        os.environ.setdefault(name, value)
     config.add_cleanup(folder.cleanup)
     config.add_cleanup(settings.stop)
 

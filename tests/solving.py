@@ -51,6 +51,13 @@ def solved_on_own_tensors(number):
     return notebook
 
 
+def edited(notebook, old, new):
+    assert any(old in cell.source for cell in code_cells(notebook)), f"No cell holds {old!r}."
+    for cell in code_cells(notebook):
+        cell.source = cell.source.replace(old, new)
+    return notebook
+
+
 def parts(file):
     """The answers in a file beside the projects' tests, by stage."""
     _, *found = re.split(r"# %% (\w+)\n", (ROOT / "tests/exercises/lessons" / file).read_text())

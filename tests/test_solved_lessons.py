@@ -8,7 +8,7 @@ import pytest
 from lesson_files import LESSONS, code_cells, read, shown
 from nbformat.v4 import new_code_cell
 from run_notebooks import execute, needs_torch
-from solving import run_solved, solution, solved
+from solving import edited, run_solved, solution, solved
 
 from micrograd_lesson.exercises.editions import tagged
 
@@ -41,6 +41,7 @@ SHORTER = {
     "20": {"max_tokens=28": "max_tokens=3", "16, sampler": "3, sampler", "40, np.": "3, np."},
     "21": {"max_tokens=10": "max_tokens=2", "for j in range(3)": "for j in range(1)"},
     "25": {"50_000:52_000": "50_000:50_200", "range(6)": "range(2)"},
+    "P1": {"200, 0.8": "20, 0.8"},
 }
 SHORTER_ON_CLOSURES = {
     "09": {"0.5, 800, 0": "0.5, 80, 0", "range(150)": "range(15)", "0.3, 300, 10": "0.3, 30, 10"},
@@ -85,13 +86,6 @@ def finished(tmp_path_factory):
         return run_solved(shortened(number), folder), folder
 
     return run
-
-
-def edited(notebook, old, new):
-    assert any(old in cell.source for cell in code_cells(notebook)), f"No cell holds {old!r}."
-    for cell in code_cells(notebook):
-        cell.source = cell.source.replace(old, new)
-    return notebook
 
 
 def shortened(number, edits=SHORTER):

@@ -1,7 +1,6 @@
 """What a learner sees after a restart, or on opening a saved lesson the next day."""
 
 import nbformat
-import pytest
 from lesson_files import read
 from playwright.sync_api import expect
 from test_widgets_in_lab import SET_UP
@@ -18,8 +17,7 @@ NEED_A_KERNEL = [
 ]
 
 
-@pytest.mark.parametrize("trusted", [True, False])
-def test_a_reopened_lesson_shows_pictures_and_one_action_brings_it_back(lab, trusted):
+def test_a_reopened_lesson_shows_pictures_and_one_action_brings_it_back(lab):
     notebook = read("00")
     training = "from micrograd_lesson.train import stoppable\nfor _ in stoppable(range(3)): pass"
     notebook.cells.append(nbformat.v4.new_code_cell(training))
@@ -30,17 +28,18 @@ def test_a_reopened_lesson_shows_pictures_and_one_action_brings_it_back(lab, tru
     expect(output.get_by_text("To carry on")).to_be_hidden()
     expect(output.locator("img")).to_be_hidden()
 
-    lab.reopen(trusted)
-    output = lab.output("Stepper(")
-    expect(output.locator("img:visible")).to_have_count(1)
-    expect(output.get_by_text("To carry on, choose Run ▸ Run All Cells")).to_be_visible()
-    if trusted:  # JupyterLab takes two seconds to give up on the widget
-        expect(output).to_contain_text("model not found")
-    assert "widget" not in lab.page.locator(".jp-Cell-outputArea").all_inner_texts()[-1]
-    assert "widget" not in output.inner_text()
-    lab.run_all()
-    expect(output.locator(".mgl-stepper")).to_be_visible()
-    expect(output.locator("img:visible")).to_have_count(0)
+    for trusted in (True, False):
+        lab.reopen(trusted)
+        output = lab.output("Stepper(")
+        expect(output.locator("img:visible")).to_have_count(1)
+        expect(output.get_by_text("To carry on, choose Run ▸ Run All Cells")).to_be_visible()
+        if trusted:  # JupyterLab takes two seconds to give up on the widget
+            expect(output).to_contain_text("model not found")
+        assert "widget" not in lab.page.locator(".jp-Cell-outputArea").all_inner_texts()[-1]
+        assert "widget" not in output.inner_text()
+        lab.run_all()
+        expect(output.locator(".mgl-stepper")).to_be_visible()
+        expect(output.locator("img:visible")).to_have_count(0)
 
 
 def test_after_a_restart_each_widget_says_so_and_shows_no_stale_number(lab):

@@ -7,7 +7,7 @@ from math import log
 
 import pytest
 from lesson_files import code_cells, read, saved_output, shown, skip_without_data
-from solving import cause, parts, run_solved, solution, solved_on_own_tensors, verdict
+from solving import cause, edited, parts, run_solved, solution, solved_on_own_tensors, verdict
 
 from micrograd_lesson import datasets
 from micrograd_lesson.exercises.library import files, importing
@@ -248,12 +248,11 @@ def test_the_untouched_project_beats_a_bigram_that_is_scored_rightly():
 
 
 @pytest.mark.solved
-def test_solved_it_reaches_the_goal_on_nothing_of_ours(tmp_path):
-    notebook = solved_on_own_tensors("P3")
-    for cell in code_cells(notebook):
-        cell.source = cell.source.replace("STEPS = 2000", "STEPS = 700")
+def test_solved_it_trains_on_nothing_of_ours(tmp_path):
+    """The goal is reached above: our pieces are these same solutions."""
+    notebook = edited(solved_on_own_tensors("P3"), "STEPS = 2000", "STEPS = 60")
+    code_cells(notebook)[-1].source += "\nassert history[-1] < history[0] - 1, history"
     text = "\n".join(map(shown, code_cells(run_solved(notebook, tmp_path))))
     assert "1.93 bytes a token" in text
-    assert "A tenth below the byte bigram: True" in text
     assert "yours: tensor, losses, layers, optim." in text
     assert re.search(r"P3 +yours: .*Ours: none", text)

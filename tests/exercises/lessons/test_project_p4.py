@@ -4,7 +4,7 @@ import re
 
 import pytest
 from lesson_files import code_cells, saved_output, shown
-from solving import cause, parts, run_solved, solution, solved_on_own_tensors, verdict
+from solving import cause, edited, parts, run_solved, solution, solved_on_own_tensors, verdict
 
 ANOTHER = parts("another_llama.txt")
 START = "0 if cache is None else cache.length"
@@ -182,9 +182,11 @@ def test_the_untouched_project_reaches_both_goals():
 
 @pytest.mark.solved
 def test_solved_it_runs_the_real_model_on_nothing_of_ours(tmp_path):
-    notebook = solved_on_own_tensors("P4")
+    """The fine-tuning is finished above: our pieces are these same solutions."""
+    notebook = edited(solved_on_own_tensors("P4"), "STEPS = 15", "STEPS = 3")
+    edited(notebook, "10, stop)", "2, stop)")
+    code_cells(notebook)[-1].source += "\nassert losses[0] > losses[1] > losses[2], losses"
     text = "\n".join(map(shown, code_cells(run_solved(notebook, tmp_path))))
     assert "the same 20 tokens as the package: True" in text
-    assert "An elephant is a tensor with a trunk.\n" in text
     assert "yours: tensor, losses, layers, optim." in text
     assert re.search(r"P4 +yours: .*Ours: none", text)
