@@ -79,6 +79,10 @@ def loaded_by(code):
     return {name.split(".")[0] for name in names}
 
 
+def test_a_lesson_does_not_wait_two_seconds_for_nbformat():
+    assert "nbformat" not in loaded_by("from micrograd_lesson import exercises, show, train")
+
+
 def test_what_a_beginner_reads_needs_only_the_standard_library():
     assert loaded_by("import micrograd_lesson") - sys.stdlib_module_names == {"micrograd_lesson"}
 

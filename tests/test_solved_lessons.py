@@ -46,7 +46,7 @@ SHORTER = {
 SHORTER_ON_CLOSURES = {
     "09": {"0.5, 800, 0": "0.5, 80, 0", "range(150)": "range(15)", "0.3, 300, 10": "0.3, 30, 10"},
     "10": {"lr, 200)": "lr, 10)", "0.1, 20)": "0.1, 3)", "0.1, 100)": "0.1, 3)"}
-    | {"0.6, 30)": "0.6, 10)", "0.05, 200)": "0.05, 10)"},
+    | {"0.6, 30)": "0.6, 10)", "0.05, 200)": "0.05, 10)", "patience=10)": "patience=1)"},
 }
 # A real interrupt, in the middle of a step, in any cell that takes many or that replays them.
 # The second time that a cell runs, it comes almost at once.
