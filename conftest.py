@@ -54,7 +54,6 @@ def pytest_collection_modifyitems(config, items):
 def pytest_collection_finish():
     """Spare the collector a search of every library and test, each time that a check calls it."""
     gc.freeze()
-    gc.set_threshold(COLLECT_AFTER)
 
 
 def _lacks_torch(item):
@@ -68,6 +67,7 @@ def _is_slow(item):
 
 
 def pytest_configure(config):
+    gc.set_threshold(COLLECT_AFTER)
     is_bare = config.args_source == pytest.Config.ArgsSource.TESTPATHS and config.args == ["tests"]
     if is_bare and (config.option.nbval or config.option.nbval_lax):
         config.args[:] = ["notebooks"]  # the package's own tests need more tools than a lesson does

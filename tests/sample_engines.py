@@ -1,6 +1,7 @@
 """The benchmark's right engines, and its ways of breaking them, for the tutor's tests."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
@@ -8,7 +9,14 @@ sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 import tensor_mutants  # noqa: E402
 from mutants import RIGHT, catalogued, edited, load  # noqa: E402
 
+from micrograd_lesson.exercises import diagnose  # noqa: E402
+
 __all__ = ["RIGHT", "catalogued", "edited", "library", "load", "tensor_mutants", "variant"]
+
+
+@cache
+def report_on(source):
+    return diagnose(load(source))
 
 
 def library(parent, *edits, without=""):

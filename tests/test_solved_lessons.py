@@ -40,6 +40,7 @@ SOLVED_ELSEWHERE = ["00", "05", *TRAINING, "P2", "P3", "P4"]  # below, or in a p
 SHORTER = {
     "20": {"max_tokens=28": "max_tokens=3", "16, sampler": "3, sampler", "40, np.": "3, np."},
     "21": {"max_tokens=10": "max_tokens=2", "for j in range(3)": "for j in range(1)"},
+    "24": {"size=(4000, 64)": "size=(300, 64)"},
     "25": {"50_000:52_000": "50_000:50_200", "range(6)": "range(2)"},
     "P1": {"200, 0.8": "20, 0.8"},
 }

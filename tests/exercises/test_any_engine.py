@@ -7,7 +7,7 @@ from types import ModuleType
 
 import pytest
 from other_engines import NAMES, NEEDS_ROLES, OTHERS, renamed
-from sample_engines import RIGHT, catalogued, edited, variant
+from sample_engines import RIGHT, catalogued, edited, report_on, variant
 
 from micrograd_lesson import MLP, Value, datasets
 from micrograd_lesson.exercises import check, diagnose, diagnose_training, keep_engine, use_engine
@@ -104,7 +104,7 @@ MUTANTS = [m for m in catalogued() if m.parent in ("closures", "slopes")]
 @pytest.mark.parametrize(("mutant", "style"), [*zip(MUTANTS, [*NAMES] * 99)], ids=str)
 def test_other_names_change_no_verdict_but_its_words(mutant, style):
     names = NAMES[style]
-    usual, other = (diagnose(run(s).Value) for s in (mutant.source, renamed(mutant.source, names)))
+    usual, other = report_on(mutant.source), diagnose(run(renamed(mutant.source, names)).Value)
     if mutant.function in ("__init__", "backward") and "roles=" in str(other):
         assert not other.findings  # the mistake leaves nothing to watch, so a name is asked for
         return

@@ -5,12 +5,11 @@ import random
 import re
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import micrograd.engine
 import pytest
-from sample_engines import RIGHT, catalogued, load, variant
+from sample_engines import RIGHT, catalogued, load, report_on, variant
 
 from micrograd_lesson import Value
 from micrograd_lesson.exercises.diagnosis import diagnose, mistakes, require_engine, trials
@@ -187,11 +186,6 @@ MISNAMED = {
     ("pow_rule", "input for output"): "wrong derivative",  # log(out) in the exponent's rule
     ("truediv_rule", "wrong derivative"): "input for output",  # -a / b**3 is also -out / b**2
 }
-
-
-@cache
-def report_on(source):
-    return diagnose(load(source))
 
 
 @pytest.mark.parametrize("mutant", CATALOGUE, ids=str)
@@ -375,7 +369,7 @@ def test_nodes_that_are_merged_for_being_equal():
     ids=str,
 )
 def test_an_endless_loop_is_stopped_and_no_check_passes(edit, monkeypatch):
-    monkeypatch.setattr(trials, "SECONDS", 0.5)
+    monkeypatch.setattr(trials, "SECONDS", 0.25)
     report = diagnose(variant("closures", edit))
     assert (report.kind, report.operation) == ("endless loop", edit[0])
     assert report.right == report.missing == ()
