@@ -148,9 +148,9 @@ class Stepper(PicturedWidget):
         grads = {i: text for each in steps for i, text in each["grads"]}
         self._drawing = draw(graph, graph.names, values, {} if self._predict else grads)
         self._drawing.alt = (
-            f"A stepper with {len(steps) - 1} steps over {len(values)} "
-            f"{'node' if len(values) == 1 else 'nodes'}, ending in {graph.names[-1]}. "
-            "Run this cell to step through it."
+            f"A stepper with {len(steps) - 1} {'step' if len(steps) == 2 else 'steps'} over "
+            f"{len(values)} {'node' if len(values) == 1 else 'nodes'}, "
+            f"ending in {graph.names[-1]}. Run this cell to step through it."
         )
         self.steps = steps
         with self.hold_sync():
