@@ -16,7 +16,7 @@ from micrograd_lesson.exercises.library.importing import piece
 from micrograd_lesson.exercises.library.numpy_habits import tensor_given_to_numpy
 from micrograd_lesson.exercises.verdict import Mistake, NotAttempted
 
-__all__ = ["building_on", "piece", "stage", "their_tensor"]
+__all__ = ["attribute", "building_on", "piece", "stage", "their_tensor"]
 
 
 def stage(
@@ -56,6 +56,13 @@ def stage(
         return checker
 
     return register
+
+
+def attribute(thing: Any, name: str, owner: str) -> Any:
+    if not hasattr(thing, name):
+        cause = f"The contract asks for `self.{name}`."
+        raise Mistake(f"{owner}.{name}", "no such attribute", "an attribute", cause)
+    return getattr(thing, name)
 
 
 def their_tensor(array: Any, requires_grad: bool = False) -> Any:

@@ -16,10 +16,10 @@ from micrograd_lesson.exercises.diagnosis.findings import (
     Finding,
     error_in_words,
     guarded,
-    is_blank,
 )
 from micrograd_lesson.exercises.diagnosis.problems import Problem, names_in
 from micrograd_lesson.exercises.diagnosis.report import Report, require_ok
+from micrograd_lesson.exercises.unfinished import is_stub
 from micrograd_lesson.tracing.probe import as_float
 
 __all__ = ["diagnose_training"]
@@ -200,7 +200,7 @@ class _Watcher:
         assigned = any(old is not new for old, new in zip(move.before, move.after))
         if not any(move.found or move.left):
             finding = move.finding("no backward")
-            finding.unwritten = is_blank(self.step)
+            finding.unwritten = is_stub(self.step)
             raise finding
         if not assigned:
             raise move.finding("rebinds")

@@ -32,9 +32,11 @@ def writing(*functions: Any) -> Iterator[None]:
 
 def is_stub(function: Any) -> bool:
     """Whether its body is only `...` or `pass`: no instruction names a variable or a value."""
-    return inspect.isfunction(function) and all(
-        step.opname == "RESUME" or step.argval in (None, ...)
-        for step in dis.get_instructions(function)
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None or code.co_names:
+        return False
+    return all(
+        step.opname == "RESUME" or step.argval in (None, ...) for step in dis.get_instructions(code)
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from micrograd_lesson._support.argument_checks import choose
 from micrograd_lesson.exercises.diagnosis.blame import blame_the_source
-from micrograd_lesson.exercises.diagnosis.findings import Finding, is_blank
+from micrograd_lesson.exercises.diagnosis.findings import Finding
 from micrograd_lesson.exercises.diagnosis.forward_faults import Form, check_forward, check_leaf
 from micrograd_lesson.exercises.diagnosis.operations import ARITHMETIC, OPERATIONS
 from micrograd_lesson.exercises.diagnosis.report import Report
@@ -16,6 +16,7 @@ from micrograd_lesson.exercises.diagnosis.rule_faults import check_rule
 from micrograd_lesson.exercises.diagnosis.search import search
 from micrograd_lesson.exercises.diagnosis.trials import Bench
 from micrograd_lesson.exercises.diagnosis.walk_faults import check_walk
+from micrograd_lesson.exercises.unfinished import is_stub
 from micrograd_lesson.exercises.verdict import NotAttempted
 from micrograd_lesson.tracing.adapter import Given, adapted, roles_of
 from micrograd_lesson.tracing.roles import RoleNotFound, Roles
@@ -196,8 +197,8 @@ class _Examination:
                 out = self.bench.trial(*form.at(form.points[0])).forward()
                 rule = getattr(out, "_backward", ...)
                 replaced = rule is None and getattr(leaf, "_backward", None) is not None
-                begun.append(replaced or callable(rule) and not is_blank(rule))
-            walks = hasattr(self.cls, "backward") and not is_blank(self.cls.backward)
+                begun.append(replaced or callable(rule) and not is_stub(rule))
+            walks = hasattr(self.cls, "backward") and not is_stub(self.cls.backward)
             begun.append(walks and hasattr(leaf, "_backward"))
 
         self.bench.run("_backward", look)

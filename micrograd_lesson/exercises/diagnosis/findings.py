@@ -1,6 +1,5 @@
 """What a diagnosis finds: a named mistake, and the smallest example that shows it."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,12 +49,6 @@ def guarded(function: Callable[[], Any], seconds: float, finding: Callable[..., 
 def is_gap(error: BaseException) -> bool:
     """Whether an error comes from a stub that is not filled in yet."""
     return isinstance(error, NotImplementedError) or "'ellipsis'" in str(error)
-
-
-def is_blank(function: Any) -> bool:
-    """Whether a function touches nothing at all, as when its body is `pass` or `...`."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return code is not None and not code.co_names and not code.co_freevars
 
 
 def error_in_words(error: BaseException) -> str:

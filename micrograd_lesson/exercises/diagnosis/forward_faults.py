@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from micrograd_lesson.exercises.comparing import describe
-from micrograd_lesson.exercises.diagnosis.findings import Example, is_blank, is_gap
+from micrograd_lesson.exercises.diagnosis.findings import Example, is_gap
 from micrograd_lesson.exercises.diagnosis.operations import OPERATIONS, PAIRS
 from micrograd_lesson.exercises.diagnosis.trials import Bench, Trial, agree
+from micrograd_lesson.exercises.unfinished import is_stub
 from micrograd_lesson.tracing.outline import walk
 from micrograd_lesson.tracing.probe import as_float
 
@@ -96,7 +97,7 @@ def _result(bench: Bench, form: Form, trial: Trial) -> Any:
         if not is_gap(error):
             _name_error(bench, form, error)
         raise
-    blank = is_blank(getattr(bench.cls, form.method))
+    blank = is_stub(getattr(bench.cls, form.method))
     if out is ... or getattr(out, "data", None) is ... or (out is None and blank):
         raise NotImplementedError
     if not hasattr(out, "data") or isinstance(out, float):

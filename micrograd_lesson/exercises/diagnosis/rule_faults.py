@@ -6,10 +6,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from micrograd_lesson.exercises.diagnosis.expressions import Expression, input_names
-from micrograd_lesson.exercises.diagnosis.findings import Example, Finding, is_blank
+from micrograd_lesson.exercises.diagnosis.findings import Example, Finding
 from micrograd_lesson.exercises.diagnosis.forward_faults import Form
 from micrograd_lesson.exercises.diagnosis.operations import OPERATIONS
 from micrograd_lesson.exercises.diagnosis.trials import Bench, Trial, agree, walk_rightly
+from micrograd_lesson.exercises.unfinished import is_stub
 from micrograd_lesson.gradcheck import numerical_gradient
 from micrograd_lesson.tracing.outline import walk
 from micrograd_lesson.tracing.probe import PRELOAD, Response, probe
@@ -42,7 +43,7 @@ def check_rule(bench: Bench, form: Form, helpers: list[str]) -> None:
         if kind == "no gradient" and not bench.rules_are_hidden:
             # In an operation of several nodes, the last one may be the only silent one.
             rule = bench.trial(*form.at(first.point)).forward()._backward
-            if rule is None or is_blank(rule):
+            if rule is None or is_stub(rule):
                 raise _name_silence(bench, form, example)
         raise bench.finding(kind, example, first.name, detail)
     if bench.rules_are_hidden:  # then adding up is the walk's job
@@ -115,12 +116,12 @@ def _name_silence(bench: Bench, form: Form, example: Example) -> Finding:
     trial = bench.trial(*form.at(form.points[0]))
     rule, default = trial.forward()._backward, getattr(bench.cls(1.0), "_backward", None)
     code, default_code = (getattr(function, "__code__", None) for function in (rule, default))
-    if rule is ... or (is_blank(rule) and code is not default_code):  # attached, and still empty
+    if rule is ... or (is_stub(rule) and code is not default_code):  # attached, and still empty
         raise NotImplementedError
     if rule is None and default is not None:
         return bench.finding("called not stored", example)
     on_operand = any(
-        is_blank(default) and not is_blank(getattr(trial.nodes[name], "_backward", None))
+        is_stub(default) and not is_stub(getattr(trial.nodes[name], "_backward", None))
         for name in trial.inputs
     )
     detail = "Here it has landed on an input." * on_operand

@@ -5,8 +5,9 @@ import traceback
 from typing import Any, NamedTuple
 
 from micrograd_lesson.exercises.diagnosis.expressions import Expression, as_code, on_nodes
-from micrograd_lesson.exercises.diagnosis.findings import Example, is_blank
+from micrograd_lesson.exercises.diagnosis.findings import Example
 from micrograd_lesson.exercises.diagnosis.trials import Bench, Trial, agree
+from micrograd_lesson.exercises.unfinished import is_stub
 from micrograd_lesson.graph import Node
 from micrograd_lesson.tracing.outline import walk
 from micrograd_lesson.tracing.recorder import Recorder
@@ -24,7 +25,7 @@ class Turn(NamedTuple):
 
 def check_walk(bench: Bench, helpers: list[str]) -> None:
     """`helpers` are those of + and * whose rules are right."""
-    if is_blank(bench.cls.backward):  # type: ignore[attr-defined]
+    if is_stub(bench.cls.backward):  # type: ignore[attr-defined]
         raise NotImplementedError
     plus, times = helpers[0], helpers[-1]
     h = (times, "a", "b")

@@ -106,7 +106,7 @@ def right_losses(lr: float, steps: int) -> list[float]:
 
 
 def _require_begun(function: Any) -> None:
-    if is_stub(inspect.unwrap(function)):
+    if is_stub(function):
         raise NotAttempted
 
 

@@ -28,7 +28,7 @@ from micrograd_lesson.exercises.models import (
     tensors_in,
     values,
 )
-from micrograd_lesson.exercises.stages import piece, stage, their_tensor
+from micrograd_lesson.exercises.stages import attribute, piece, stage, their_tensor
 from micrograd_lesson.exercises.verdict import Mistake
 
 Array = np.ndarray
@@ -51,13 +51,6 @@ HABITS = {  # of lesson 19's Tensor, which can do more than P2 asks for
 
 def _rng(seed: int = 0) -> np.random.Generator:
     return np.random.default_rng(seed)
-
-
-def _attribute(thing: Any, name: str, owner: str) -> Any:
-    if not hasattr(thing, name):
-        cause = f"The contract asks for `self.{name}`."
-        raise Mistake(f"{owner}.{name}", "no such attribute", "an attribute", cause)
-    return getattr(thing, name)
 
 
 @contextmanager
@@ -153,7 +146,7 @@ def tokenizing(tokenizer: Answer) -> str:
         with _explaining({"": cause} if len(merges) > 1 else {}):
             this, ids = attempt(made, lambda: tokenizer(list(merges))), plain.encode(merges, text)
         size, why = 256 + len(merges), "There is an id for each byte, and one for each merge."
-        expect(f"{made}.size", lambda: _attribute(this, "size", made), size, why)
+        expect(f"{made}.size", lambda: attribute(this, "size", made), size, why)
         got = expect(tried := f"{made}.encode({text!r})", lambda: this.encode(text), ids, cause)
         if not isinstance(got, list):
             raise Mistake(tried, type(got).__name__, "a list", "Return a plain list of ids.")
@@ -197,7 +190,7 @@ def _parameters(
 
 def _linears(module: Any, names: Sequence[str], made: str) -> plain.Layers:
     """The weight and bias of each Linear that the contract names: the arrays, and not copies."""
-    layers = {name: _attribute(module, name, made) for name in names}
+    layers = {name: attribute(module, name, made) for name in names}
     for name, layer in layers.items():
         if not all(is_tensor(getattr(layer, part, None)) for part in ("weight", "bias")):
             raise Mistake(f"{made}.{name}", describe(layer), "a Linear", "Use P2's `Linear`.")
@@ -280,7 +273,7 @@ def one_block(rms_norm: Answer, block: Answer) -> str:
         ("on x", [], "Each half is right. The MLP reads what attention has added."),
     ]:
         layer, trained = _parameters(functools.partial(block, 6, 3), made)
-        inner = _attribute(layer, "attention", made)
+        inner = attribute(layer, "attention", made)
         layers = _linears(inner, plain.ATTENTION_LAYERS, f"{made}.attention")
         layers |= _linears(layer, ["up", "down"], made)
         for array in (array for name in silent for array in layers[name]):
@@ -300,8 +293,8 @@ def whole_model(gpt: Answer) -> str:
         made = f"GPT(11, 5, 8, 2, {depth}, rng)"
         model, trained = _parameters(functools.partial(gpt, 11, 5, 8, 2, depth), made)
         cause = "Keep the `context` that is given."
-        expect(f"{made}.context", lambda: _attribute(model, "context", made), 5, cause)
-        blocks = _attribute(model, "blocks", made)
+        expect(f"{made}.context", lambda: attribute(model, "context", made), 5, cause)
+        blocks = attribute(model, "blocks", made)
         if not isinstance(blocks, list) or len({*map(id, blocks)}) != depth:
             cause = "Make each block anew, in a list. `[Block(...)] * n` is one block, n times."
             got = f"{len({*map(id, blocks)})} distinct" if isinstance(blocks, list) else "no list"

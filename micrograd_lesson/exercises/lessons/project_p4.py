@@ -22,7 +22,7 @@ from micrograd_lesson.exercises.models import (
     require_gradients,
     values,
 )
-from micrograd_lesson.exercises.stages import piece, stage, their_tensor
+from micrograd_lesson.exercises.stages import attribute, piece, stage, their_tensor
 from micrograd_lesson.exercises.verdict import Mistake
 
 Array = np.ndarray
@@ -58,13 +58,6 @@ def _require_parameters(tried: str, layer: Any, wanted: Sequence[Any]) -> None:
         raise Mistake(f"{tried}.parameters()", got, f"{len(wanted)} tensors", cause)
 
 
-def _attribute(thing: Any, name: str, owner: str) -> Any:
-    if not hasattr(thing, name):
-        cause = f"The contract asks for `self.{name}`, which a later stage uses."
-        raise Mistake(f"{owner}.{name}", "no such attribute", "an attribute", cause)
-    return getattr(thing, name)
-
-
 @stage("P4.layers", "Frozen layers", module="llama_layers", names=["Frozen", "RMSNorm", "GatedMLP"])
 def layers(frozen: Answer, norm: Answer, mlp: Answer) -> str:
     turned = "The matrix is (outputs, inputs), so the product needs its transpose."
@@ -79,7 +72,7 @@ def layers(frozen: Answer, norm: Answer, mlp: Answer) -> str:
     )
     layer, x = frozen(matrix := random(5, 2)), random(3, 2)
     tried, cause = "Frozen(a 5 by 2 matrix)", "Keep the matrix's own shape, (outputs, inputs)."
-    expect(f"{tried}.shape", lambda: _attribute(layer, "shape", tried), (5, 2), cause)
+    expect(f"{tried}.shape", lambda: attribute(layer, "shape", tried), (5, 2), cause)
     _require_parameters(tried, layer, [])
     _require_usable(f"{tried} on x", layer, x=x)
     matrix *= 2
@@ -219,7 +212,7 @@ def _make_trainable(attention: Any, owner: str) -> dict[str, Any]:
     """Put layers that learn in place of `q` and `v`, as LoRA will. Gives their tensors by name."""
     found: dict[str, Any] = {}
     for name in "qv":
-        outputs, inputs = _attribute(attention, name, owner).shape
+        outputs, inputs = attribute(attention, name, owner).shape
         setattr(attention, name, new := piece("layers").Linear(inputs, outputs, _rng()))
         found |= {f"{name}.weight": new.weight, f"{name}.bias": new.bias}
     return found
@@ -280,9 +273,9 @@ def whole_model(llama: Answer) -> str:
         if not agree(values("model(ids)", model, IDS), plain.llama(weights, [IDS]), TOLERANCE):
             raise Mistake(f"doubling `{name}` in place", "the old one in use", "the new", COPIED)
     model, trained = _build(llama, plain.checkpoint(2)), dict[str, Any]()
-    for i, block in enumerate(_attribute(model, "blocks", "model")):
+    for i, block in enumerate(attribute(model, "blocks", "model")):
         owner = f"blocks[{i}].attention"
-        found = _make_trainable(_attribute(block, "attention", f"blocks[{i}]"), owner)
+        found = _make_trainable(attribute(block, "attention", f"blocks[{i}]"), owner)
         trained |= {f"{owner}.{name}": tensor for name, tensor in found.items()}
     _require_parameters("with new layers in each q and v, model", model, [*trained.values()])
     require_gradients("new layers in each `.q` and `.v`", lambda: model(IDS), trained)
@@ -347,7 +340,7 @@ def _require_cached_call(ids: Any, caches: Any, earlier: list[tuple[Any, Any]]) 
 def low_rank(lora: Answer, add_lora: Answer) -> str:
     made, matrix, x = "LoRA(a layer of shape (5, 64), 3, rng)", plain.matrix(5, 64), random(2, 64)
     layer = attempt(made, lambda: lora(_frozen(matrix), 3, _rng()))
-    factors = {name: _attribute(layer, name, made) for name in ("down", "up")}
+    factors = {name: attribute(layer, name, made) for name in ("down", "up")}
     for (name, factor), shape in zip(factors.items(), [(64, 3), (3, 5)]):
         if not getattr(factor, "requires_grad", False):
             cause = "It has to learn: make it a Tensor with `requires_grad=True`."

@@ -9,7 +9,7 @@ import numpy as np
 from micrograd_lesson.exercises.comparing import describe
 from micrograd_lesson.exercises.diagnosis import array_faults, mistakes
 from micrograd_lesson.exercises.diagnosis.findings import Example, Finding, error_in_words
-from micrograd_lesson.exercises.diagnosis.tensors.trials import Trial, fits, is_tensor
+from micrograd_lesson.exercises.diagnosis.tensors.trials import Trial, fits, holds_data
 
 SHARED_WITH_SCALARS = ["constructor", "empty", "endless recursion", "endless loop", "no result"]
 SHARED_WITH_SCALARS += ["raises", "wrong value", "reversed", "changed in place", "overwrites"]
@@ -112,7 +112,7 @@ def _of_numbers(op: str, trial: Trial) -> Iterator[tuple[str, str]]:
     out = trial.theirs["out"]
     if not trial.wrong:
         what = "None" if out is None else f"a plain {type(out).__name__}"
-        yield "no result", "a tensor with a tensor in its `.data`" if is_tensor(out) else what
+        yield "no result", "a tensor with a tensor in its `.data`" if holds_data(out) else what
     if trial.row == "out.data":
         yield from _of_value(op, trial)
     if trial.row.endswith(".data"):

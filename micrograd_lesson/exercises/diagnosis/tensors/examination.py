@@ -1,7 +1,5 @@
 """Examine a learner's tensor class, one layer at a time, and name its most basic mistake."""
 
-import dis
-import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, nullcontext
@@ -20,6 +18,7 @@ from micrograd_lesson.exercises.diagnosis.tensors import cases, waste
 from micrograd_lesson.exercises.diagnosis.tensors.cases import CASES, METHODS, Case
 from micrograd_lesson.exercises.diagnosis.tensors.causes import explain, finding
 from micrograd_lesson.exercises.diagnosis.tensors.trials import ENDINGS, Trial, operations_in
+from micrograd_lesson.exercises.unfinished import is_stub
 from micrograd_lesson.exercises.verdict import Mistake, NotAttempted
 from micrograd_lesson.tracing.stand_ins import find_tape
 
@@ -142,7 +141,7 @@ class _Examination:
 
     def offers(self, name: str) -> bool:
         method = self.functions.get(name) or getattr(self.cls, name, None)
-        return callable(method) and not _is_stub(method)
+        return callable(method) and not is_stub(method)
 
     def try_values(self, op: str) -> None:
         if not self.offers(METHODS[op]):
@@ -368,13 +367,6 @@ def _uses(case: Case) -> set[str]:
 
 def _suspecting(kind: str, listed: list[Case]) -> list[Case]:
     return [case._replace(suspect=kind) for case in listed]
-
-
-def _is_stub(method: Any) -> bool:
-    """Whether it never looks at its arguments, as when its body is `pass` or `...`."""
-    return inspect.isfunction(method) and not any(
-        re.search("FAST|CELL", step.opname) for step in dis.get_instructions(method)
-    )
 
 
 def _is_unwritten(error: Exception | None) -> bool:

@@ -1,5 +1,6 @@
 """Run one case on a learner's class and on the package's Tensor, and keep what each gives."""
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -33,7 +34,7 @@ def fits(right: Array, got: Array) -> bool:
     return np.shape(got) == np.shape(right) and not misses(right, got).any()
 
 
-def is_tensor(thing: Any) -> bool:
+def holds_data(thing: Any) -> bool:
     return hasattr(thing, "data") and not isinstance(thing, np.ndarray | np.generic)
 
 
@@ -51,6 +52,7 @@ class Trial:
         self.cls, self.functions, self.case, self.ending = cls, functions, case, ending
         *steps, last = case.code.split("; ")
         self.lines = [*steps, f"out = {last}"]
+        self.program = compile("\n".join(self.lines), "<string>", "exec")
         rng = np.random.default_rng(len(case.code))
         self.arrays = {
             name: np.array(_distinct(x, rng) if isinstance(x, tuple) else x, dtype)
@@ -71,7 +73,7 @@ class Trial:
         names = {"np": np, **functions}
         for name, x in self.arrays.items():
             names[name] = cls(x.copy(), requires_grad=name not in self.case.constants)
-        exec("\n".join(self.lines), names)
+        exec(self.program, names)
         return names
 
     def last_node(self, names: dict[str, Any]) -> Any:
@@ -93,7 +95,7 @@ class Trial:
         self.theirs = self.forward(self.cls, self.functions)
         if self.theirs["out"] is ...:
             raise NotImplementedError
-        if not is_tensor(self.theirs["out"]) or is_tensor(self.theirs["out"].data):
+        if not holds_data(self.theirs["out"]) or holds_data(self.theirs["out"].data):
             return False
         if not self.holds("out", "data", self.result):
             return False
@@ -118,7 +120,7 @@ class Trial:
         held = getattr(self.theirs[name], attribute)
         if held is None or (attribute == "grad" and type(held) in (int, float) and held == 0):
             held = np.zeros_like(right)
-        got = np.array(held.data if is_tensor(held) else held, float)
+        got = np.array(held.data if holds_data(held) else held, float)
         if not fits(right, got):
             self.wrong, self.row, self.expected, self.got = name, f"{name}.{attribute}", right, got
         return not self.wrong
@@ -151,7 +153,7 @@ class Trial:
 
         names = self.forward(self.cls, self.functions)
         root = adapted_node(self.last_node(names))
-        given = {id(x): name for name, x in names.items() if is_tensor(x)}
+        given = {id(x): name for name, x in names.items() if holds_data(x)}
         labels = {id(x): given.get(id(getattr(x, "tensor", x)), "") for x in walk(root)}
         stepper = Stepper(root)
         stepper._show(root, labels)
@@ -173,6 +175,6 @@ def operations_in(code: str) -> set[str]:
 def _distinct(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """No two alike, so that there are no ties, and none is 1, which would hide a factor."""
     numbers: dict[float, None] = {}
-    while len(numbers) < np.prod(shape):
+    while len(numbers) < math.prod(shape):
         numbers |= {x: None for x in short_numbers((8,), rng) if abs(x) != 1}
-    return np.reshape([*numbers][: int(np.prod(shape))], shape)
+    return np.reshape([*numbers][: math.prod(shape)], shape)
