@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from micrograd_lesson._support.published_lessons import published
 
 MOST_BYTES = 50_000_000
+MOST_SHOWN = 2000  # characters of a cell's saved output
 LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
 
 
@@ -19,6 +21,8 @@ class Cell:
     source: str
     id: str = ""
     role: str = ""  # its tag, such as "exercise:01.slope"
+    shown: str = ""  # the text of its saved outputs
+    count: int = 0  # its saved execution count, or 0
 
 
 @dataclass
@@ -43,8 +47,21 @@ def cells_of(notebook: Any) -> list[Cell]:
         roles = [tag for tag in tags if re.match("exercise:|check:", str(tag))]
         source = "".join(cell.get("source") or "").replace("\r\n", "\n").strip()
         is_code = cell["cell_type"] == "code"
-        cells.append(Cell(is_code, source, str(cell.get("id", "")), roles[0] if roles else ""))
+        role, count = roles[0] if roles else "", cell.get("execution_count")
+        count = count if isinstance(count, int) else 0
+        cells.append(Cell(is_code, source, str(cell.get("id", "")), role, _shown(cell), count))
     return cells
+
+
+def _shown(cell: Any) -> str:
+    """Its beginning and its end, since a verdict may follow much printing."""
+    texts = []
+    with suppress(TypeError, AttributeError):
+        for output in cell.get("outputs") or []:
+            text = output.get("text") or (output.get("data") or {}).get("text/plain") or ""
+            texts.append("".join(text).rstrip("\n"))
+    whole, half = "\n".join(texts), MOST_SHOWN // 2
+    return whole if len(whole) <= MOST_SHOWN else f"{whole[:half]}\n{whole[-half:]}"
 
 
 @functools.cache
