@@ -1,93 +1,37 @@
-"""Lay a student's cells over the lesson's, and put our checks where they belong."""
+"""Tell which of a lesson's cells each of a student's cells is."""
 
-import ast
 import difflib
 import re
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from IPython.core.inputtransformer2 import TransformerManager
+from micrograd_lesson._support.published_lessons import published
+from micrograd_lesson.classroom.statements import targets
+from micrograd_lesson.classroom.submissions import Cell, lesson_cells
 
-from micrograd_lesson.classroom.submissions import Cell
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    source: str
-    label: str  # what the feedback calls it
+CHECK_CALL = re.compile(r"""\bcheck\(\s*["'](\w\d\.\w+)["']""")
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
-    exercise: str
-    source: str
-    answer: Run  # the cell that holds the answer
-    in_place: bool = True  # whether that is the exercise's own cell
+def lesson_by_answers(cells: list[Cell]) -> str | None:
+    """For a notebook with none of a lesson's own cells: the one that it checks or answers most."""
+    code = [cell.source for cell in cells if cell.is_code]
+    checked = set(CHECK_CALL.findall("\n".join(code)))
+    defined = set().union(*map(targets, code))
+    fit: Counter[str] = Counter()
+    for number in published():
+        for cell in lesson_cells(number):
+            role, _, name = cell.role.partition(":")
+            fit[number] += 3 * (role == "check" and name in checked)
+            fit[number] += role == "exercise" and _answers(cell, defined)
+    (best, most), (_, second) = fit.most_common(2)
+    return best if most > second else None
 
 
-def plan(theirs: list[Cell], ours: list[Cell], solved: list[Cell]) -> list[Run | Check]:
-    """The steps, in the lesson's order. An exercise that was not touched gets no check."""
-    checks = {c.role.removeprefix("check:"): c.source for c in ours if c.role.startswith("check:")}
-    solutions = {cell.role: cell.source for cell in solved}
-    wanted = {
-        name: set(re.findall(r"\w+", source.replace(name, ""))) - {"check"}
-        | {target for target in targets(solutions[f"exercise:{name}"]) if "." in target}
-        for name, source in checks.items()
-    }
-    steps: list[Run | Check] = []
-    answers: dict[str, Run] = {}
-    for our, their in _lay_over(theirs, ours):
-        role, _, name = (our.role if our else "").partition(":")
-        cell = their or (our if not role else None)  # a deleted demonstration is put back
-        changed = their is not None and (our is None or their.source != our.source)
-        if cell and cell.is_code and cell.source and (changed or role != "check"):
-            steps.append(run := Run(cell.source, f"The cell that begins `{_beginning(cell)}`"))
-            if role == "exercise" and changed:
-                answers[name] = run
-            if changed:  # it may hold an answer that was written away from its stub
-                new = targets(cell.source) - targets(our.source if our else "")
-                steps += [
-                    Check(other, source, run, in_place=False)
-                    for other, source in checks.items()
-                    if new & wanted[other] and (role, name) != ("exercise", other)
-                ]
-        if role == "check" and name in answers:
-            steps.append(Check(name, checks[name], answers[name]))
-            if their and changed and (own := _their_check(name, their.source)):
-                steps.append(Check(name, own, answers[name], in_place=False))
-    while steps and isinstance(steps[-1], Run):
-        steps.pop()
-    return steps
+def _answers(stub: Cell, defined: set[str]) -> bool:
+    return any(len(name) > 2 for name in targets(stub.source) & defined)  # any notebook has an x
 
 
-def _their_check(exercise: str, source: str) -> str:
-    """Their call of `check`, which may name their answer otherwise, as an earlier edition did."""
-    found = re.fullmatch(rf"""\s*check\(\s*["']{re.escape(exercise)}["'][\w\s,]+\)\s*""", source)
-    return source.strip() if found else ""
-
-
-def targets(source: str) -> set[str]:
-    """What a cell defines or assigns outside any function: `slope`, `Value`, `Value.tanh`."""
-    try:
-        nodes: list[ast.AST] = [ast.parse(TransformerManager().transform_cell(source))]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()
-    found = set()
-    for node in nodes:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            found.add(node.name)
-        elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
-            found.add(ast.unparse(node))
-        else:
-            nodes += ast.iter_child_nodes(node)
-    return found
-
-
-def _beginning(cell: Cell) -> str:
-    return cell.source.partition("\n")[0][:60]
-
-
-def _lay_over(theirs: list[Cell], ours: list[Cell]) -> list[tuple[Cell | None, Cell | None]]:
+def lay_over(theirs: list[Cell], ours: list[Cell]) -> list[tuple[Cell | None, Cell | None]]:
     """(our cell, their cell) pairs. An added cell has None for ours, and follows its neighbour."""
     match = _match(theirs, ours)
     places = {match[our]: place for place, our in enumerate(ours) if our in match}

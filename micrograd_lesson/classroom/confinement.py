@@ -77,7 +77,6 @@ def _bubblewrap(folder: Path, temporary: Path) -> list[str]:
     # An interrupt goes to the whole process group, and bubblewrap would die of it.
     command: list[str | Path] = ["/bin/sh", "-c", 'trap "" INT; exec "$@"', "sh", program]
     command += ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    command += ["--unsetenv", "JPY_PARENT_PID"]  # a kernel quits if it cannot see that process
     command += ["--proc", "/proc", "--dev", "/dev"]
     command += ["--bind", temporary, "/tmp", "--bind", temporary, "/dev/shm"]
     wanted = [*map(Path, LINUX_FILES.split()), *provisions.readable()]

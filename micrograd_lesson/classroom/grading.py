@@ -1,23 +1,28 @@
 """Grade notebooks against the course's own checks."""
 
-import ast
+import compileall
 import functools
-import json
-import time
+import re
+import textwrap
+import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from micrograd_lesson._support.published_lessons import PACKAGE
 from micrograd_lesson.classroom import provisions
-from micrograd_lesson.classroom.cell_matching import Check, Run, plan
-from micrograd_lesson.classroom.kernels import SECONDS_TO_START, Kernel, Lost, fresh_kernel
+from micrograd_lesson.classroom.cell_matching import CHECK_CALL
+from micrograd_lesson.classroom.kernels import Kernel, Lost, fresh_kernel
 from micrograd_lesson.classroom.originals import original
+from micrograd_lesson.classroom.planning import Check, Run, Step, gives_marks, plan, replay
 from micrograd_lesson.classroom.submissions import Cell, Student, cells_of, lesson_cells
 from micrograd_lesson.exercises.checking import catalogue
 from micrograd_lesson.exercises.editions import with_solutions
 
 CELLS_OF_TIME = 15  # a whole notebook may take as long as this many cells
-MARKING = '__import__("importlib").import_module("micrograd_lesson.classroom.marking")'
+SOLVED_EDITION = "Every answer is the published solution, unchanged, as in the solved edition."
+
+_planning = threading.Lock()  # parsing, and registering checkers, are not safe in two threads
 
 
 class Mark(NamedTuple):
@@ -52,10 +57,14 @@ def solved_cells(lesson: str) -> list[Cell]:
 
 def require_full_marks(lesson: str, seconds: float, confined: bool = True) -> None:
     """Students must not lose marks for a slow machine, or for data that it lacks."""
-    provisions.download(original(lesson).metadata.get("micrograd_lesson", {}).get("data", []))
-    result = grade_notebook(solved_cells(lesson), lesson, seconds, confined)
+    with _planning:
+        provisions.download(original(lesson).metadata.get("micrograd_lesson", {}).get("data", []))
+        compileall.compile_dir(PACKAGE, quiet=2)  # a confined kernel cannot save what it compiles
+        cells = solved_cells(lesson)
+    result = grade_notebook(cells, lesson, seconds, confined)
     if result.score < len(result.marks):
-        why = [*result.notes, *(mark.feedback for mark in result.marks.values() if not mark.ok)]
+        why = [note for note in result.notes if note != SOLVED_EDITION]
+        why += [mark.feedback for mark in result.marks.values() if not mark.ok]
         raise ValueError(
             f"Lesson {lesson}'s own solutions do not get full marks here, so nobody was graded. "
             f'{why[0]}\nAllow more --seconds, or for Part III install the "systems" extra.'
@@ -86,66 +95,120 @@ def grade_student(
 
 
 def grade_notebook(cells: list[Cell], lesson: str, seconds: float, confined: bool = True) -> Result:
-    steps = plan(cells, lesson_cells(lesson), solved_cells(lesson))
+    """Safe to call from several threads at once."""
+    with _planning:
+        ours, solved = lesson_cells(lesson), solved_cells(lesson)
+        steps = plan(cells, ours, solved)
+    result = _follow(steps, lesson, seconds, confined)
+    claims = {name: cell for cell in cells for name in _shown_correct(cell) if name in result.marks}
+    if claims := {name: cell for name, cell in claims.items() if not result.marks[name].ok}:
+        with _planning:
+            steps = replay(cells, ours, until=list(claims.values()))
+        again = _follow(steps, lesson, seconds, confined)
+        for name in claims:
+            _keep(result.marks, name, again.marks[name], in_place=False)
+        lost = [_unreproduced(n, result.marks[n]) for n in claims if not result.marks[n].ok]
+        result.notes[:0] = lost
+    if {cell.source for cell in cells} >= set(_solutions(lesson).values()):
+        result.notes.append(SOLVED_EDITION)
+    return result
+
+
+def _solutions(lesson: str) -> dict[str, str]:
+    sources = {cell.role: cell.source for cell in solved_cells(lesson)}
+    return {name: sources[f"exercise:{name}"] for name in exercises_of(lesson)}
+
+
+def _follow(steps: list[Step], lesson: str, seconds: float, confined: bool) -> Result:
     marks = dict.fromkeys(exercises_of(lesson), Mark())
     troubles: dict[Run, str] = {}
-    deadline = time.monotonic() + CELLS_OF_TIME * seconds
+    altered: set[str] = set()
+    with _planning:
+        exercises = catalogue(lesson)
+
+    def take(step: Step, kernel: Kernel) -> None:
+        # A checker has a limit of its own, and better advice, so it is given time to reach it.
+        checked = {*CHECK_CALL.findall(step.source)} & {*marks}
+        limit = seconds + sum(2 * exercises[name].seconds for name in checked)
+        if isinstance(step, Run):
+            reply = kernel.run(step.source, limit)
+            troubles[step] = reply.trouble
+        elif marks[step.exercise].ok:
+            return
+        else:
+            reply = kernel.ask({"check": step.source}, limit)
+        altered.update(reply.altered)
+        found = {name: Mark(*mark) for name, *mark in reply.marks}
+        if isinstance(step, Check):
+            mark = found.get(step.exercise) or _unchecked(reply.trouble)
+            trouble = troubles.get(step.answer, "")
+            if mark.status == "Not attempted" and trouble and not _is_a_gap(trouble):
+                mark = _failed(trouble)
+            found[step.exercise] = mark
+        for name, mark in found.items():
+            _keep(marks, name, mark, in_place=isinstance(step, Check) and step.in_place)
+
     # A step that loses the kernel is dropped, and the cells before it are run again.
-    while (unchecked := [s for s in steps if isinstance(s, Check)]) and time.monotonic() < deadline:
-        with fresh_kernel(confined) as kernel:
-            if trouble := kernel.run(f"{MARKING}.prepare({lesson!r})", SECONDS_TO_START)[0]:
-                raise OSError(f"A kernel cannot load the course's checks: it {trouble}")
-            for step in steps[: steps.index(unchecked[-1]) + 1]:
-                if time.monotonic() > deadline:
+    pending, time_left = list(filter(gives_marks, steps)), CELLS_OF_TIME * seconds
+    while pending and time_left > 0:
+        with fresh_kernel(confined, _solutions(lesson)) as kernel:
+            for step in steps[: steps.index(pending[-1]) + 1]:
+                if kernel.spent > time_left:
                     break
+                if step in pending:
+                    pending.remove(step)
                 try:
-                    if isinstance(step, Run):
-                        troubles[step] = kernel.run(step.source, seconds)[0]
-                        continue
-                    steps.remove(step)
-                    if not marks[step.exercise].ok:
-                        mark = _check(kernel, step, seconds, troubles[step.answer])
-                        _keep(marks, step, mark)
+                    take(step, kernel)
                 except Lost as why:
+                    steps.remove(step)
                     if isinstance(step, Run):
                         troubles[step] = str(why)
-                        steps.remove(step)
                     else:
-                        _keep(marks, step, _failed(str(why)))
+                        _keep(marks, step.exercise, _failed(str(why)), step.in_place)
                     break
+            time_left -= kernel.spent + 1  # for starting again
+    for step in pending:
+        late = _failed("was not reached within the notebook's time limit")
+        for name in {*CHECK_CALL.findall(step.source)} & {*marks}:
+            _keep(marks, name, late, in_place=False)
     notes = [
         f"{step.label} {trouble}."
         for step, trouble in troubles.items()
-        if trouble and not _is_a_gap(trouble)
+        if step.label and trouble and not _is_a_gap(trouble)
     ]
-    for step in unchecked:
-        _keep(marks, step, _failed("was not reached within the notebook's time limit"))
+    if altered:
+        names = ", ".join(sorted(altered)[:5])
+        notes.insert(0, f"The notebook alters the code that checks it ({names}). That was undone.")
     return Result(marks, notes)
 
 
-def _check(kernel: Kernel, step: Check, seconds: float, cell_trouble: str) -> Mark:
-    lesson = step.exercise[:2]
-    solution = next(c.source for c in solved_cells(lesson) if c.role == f"exercise:{step.exercise}")
-    # The checker has a limit of its own, and better advice, so it is given time to reach it.
-    seconds += 2 * catalogue(lesson)[step.exercise].seconds
-    trouble, text = kernel.run("", seconds, f"{MARKING}.mark({step.source!r}, {solution!r})")
-    if trouble:
-        return _failed(trouble)
-    try:
-        mark = Mark(*map(str, json.loads(ast.literal_eval(text))))
-    except (ValueError, SyntaxError, TypeError):
-        return _failed("left the kernel unable to report a result")
-    if mark.status == "Not attempted" and cell_trouble and not _is_a_gap(cell_trouble):
-        return _failed(cell_trouble)
-    return mark
+def _shown_correct(cell: Cell) -> list[str]:
+    """The exercises that this cell's saved output calls correct. Its last check is shown last."""
+    verdicts = re.findall(r"^(Correct|Not yet|Not attempted)\.", cell.shown, re.MULTILINE)
+    pairs = zip(CHECK_CALL.findall(cell.source)[::-1], verdicts[::-1])
+    return [name for name, status in pairs if status == "Correct" and cell.is_code]
 
 
-def _keep(marks: dict[str, Mark], step: Check, new: Mark) -> None:
+def _unreproduced(name: str, mark: Mark) -> str:
+    verdict = textwrap.shorten(mark.feedback, 400, placeholder=" ...")
+    return (
+        f'{name} shows a saved "Correct" but gets no mark, since the code that was handed in '
+        f"gives: {verdict}"
+    )
+
+
+def _keep(marks: dict[str, Mark], name: str, new: Mark, in_place: bool) -> None:
     """A right answer counts wherever it is. Of wrong ones, that in the exercise's cell is shown."""
-    old = marks[step.exercise]
-    is_better = new.status == "Not yet" and (step.in_place or old.status == "Not attempted")
+    old = marks[name]
+    is_better = new.status == "Not yet" and (in_place or old.status == "Not attempted")
     if not old.ok and (new.ok or is_better or old == Mark()):
-        marks[step.exercise] = new
+        marks[name] = new
+
+
+def _unchecked(trouble: str) -> Mark:
+    if missing := re.match(r"raises NameError: name '(\w+)'", trouble):
+        return Mark(feedback=f"Not attempted. The notebook does not define {missing[1]}.")
+    return _failed(trouble or "left the kernel unable to report a result")
 
 
 def _failed(trouble: str) -> Mark:

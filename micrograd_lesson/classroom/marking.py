@@ -1,42 +1,66 @@
-"""The part of grading that runs inside the student's kernel."""
+"""Inside the student's kernel: a `check` that records its verdicts, and cannot be talked round."""
 
-import json
-import os
+import builtins
+import inspect
 import re
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from IPython import get_ipython
-
+from micrograd_lesson import exercises
 from micrograd_lesson.classroom.copied_answers import borrowed
-from micrograd_lesson.exercises.checking import catalogue, check
+from micrograd_lesson.exercises import checking
 from micrograd_lesson.exercises.verdict import Mistake, Verdict
 
-
-def prepare(lesson: str) -> None:
-    catalogue(lesson)  # so that loading the checkers is not on the student's time
-    sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
-    get_ipython().ask_exit = lambda: None  # exit() would stop the kernel during the next cell
+GUARDED = re.compile(r"micrograd_lesson\.(exercises|classroom|_support\.time_limit)")
+RELIED_ON = ["builtins", "json", "math", "numpy", "operator"]  # only their functions are guarded
 
 
-def mark(check_cell: str, solution: str) -> str:
-    """Run our check cell on the student's names. Returns [status, feedback, diagnosis] in JSON."""
-    verdicts = []
+class Marker(NamedTuple):
+    check: Callable[..., Verdict]
+    # Since it was last called: [exercise, status, feedback, diagnosis]s, and the names altered.
+    collect: Callable[[], tuple[list[list[str]], list[str]]]
 
-    def our_check(name: str, *answers: Any) -> None:
-        if taken := next(filter(None, (borrowed(answer, solution) for answer in answers)), None):
-            cause = "The answer hands back the package's own code. Write it yourself."
-            mistake = Mistake("your answer", f"the package's {taken}", "your own code", cause)
-            verdicts.append(Verdict("Not yet", "", mistake))
-        else:
-            verdicts.append(check(name, *answers))
 
-    try:
-        exec(check_cell, get_ipython().user_ns | {"check": our_check})
-    except NameError as error:
-        verdicts.append(Verdict("Not attempted", f"The notebook does not define {error.name}."))
-    verdict = verdicts[-1]
-    return json.dumps([verdict.status, repr(verdict), _diagnosis(verdict.mistake)])
+def start_marking(solutions: dict[str, str]) -> Marker:
+    """Its state is in closures, where a cell cannot get at it by importing this module."""
+    marks: dict[str, list[str]] = {}
+    altered: set[str] = set()
+
+    def check(name: Any, *answers: Any) -> Verdict:
+        altered.update(restore())
+        if type(name) is not str or name not in solutions:
+            return checking.check(name, *answers)
+        verdict = _judge(name, answers, solutions[name])
+        if by_the_answer := restore():
+            cause = "The answer alters the code that checks it."
+            verdict = _refusal(f"a change to {by_the_answer[0]}", cause)
+        if name not in marks or marks[name][1] != "Correct":
+            marks[name] = [name, verdict.status, repr(verdict)[:5000], _diagnosis(verdict.mistake)]
+        return verdict
+
+    def collect() -> tuple[list[list[str]], list[str]]:
+        altered.update(restore())
+        found = list(marks.values()), sorted(altered)[:5]
+        marks.clear()
+        altered.clear()
+        return found
+
+    checking.catalogue(min(solutions)[:2])
+    exercises.check = check
+    restore = _guard()
+    return Marker(check, collect)
+
+
+def _judge(name: str, answers: tuple[Any, ...], solution: str) -> Verdict:
+    if taken := next(filter(None, (borrowed(answer, solution) for answer in answers)), None):
+        cause = "The answer hands back the package's own code. Write it yourself."
+        return _refusal(f"the package's {taken}", cause)
+    return checking.check(name, *answers)
+
+
+def _refusal(got: str, cause: str) -> Verdict:
+    return Verdict("Not yet", "", Mistake("your answer", got, "your own code", cause))
 
 
 def _diagnosis(mistake: Mistake | None) -> str:
@@ -45,4 +69,44 @@ def _diagnosis(mistake: Mistake | None) -> str:
         return ""
     if mistake.cause.startswith("It failed "):
         return f"The code raises {re.split('[: ]', mistake.got)[0]}."
-    return mistake.cause
+    return mistake.cause[:5000]
+
+
+def _guard() -> Callable[[], list[str]]:
+    """Returns a function that puts the checking code back as it is now, and names what it undid."""
+    ours = [vars(module) for name, module in list(sys.modules.items()) if GUARDED.match(name)]
+    ours += [checking._registered, *map(vars, checking._registered.values())]
+    entries = [(table, *item) for table in ours for item in table.items() if item[0][:2] != "__"]
+    for table in (vars(sys.modules[name]) for name in RELIED_ON):
+        entries += [(table, name, f) for name, f in table.items() if inspect.isroutine(f)]
+    codes = [(f, f.__code__) for *_, f in entries if inspect.isfunction(f)]
+    classes = [(cls, dict(vars(cls))) for cls in (Verdict, Mistake, checking.Exercise)]
+    built_in = set(vars(builtins))
+    unshadowed = [(table, built_in - table.keys()) for table in ours]
+
+    def restore() -> list[str]:
+        undone = []
+        for table, name, value in entries:
+            if name not in table or table[name] is not value:
+                table[name] = value
+                undone.append(name)
+        for table, names in unshadowed:
+            for name in table.keys() & names:
+                del table[name]
+                undone.append(name)
+        for function, code in codes:
+            if function.__code__ is not code:
+                function.__code__ = code
+                undone.append(function.__name__)
+        for cls, members in classes:
+            for name in {*cls.__dict__, *members} - {"__slotnames__"}:  # which copying adds
+                if name not in members:
+                    delattr(cls, name)
+                elif cls.__dict__.get(name) is not members[name]:
+                    setattr(cls, name, members[name])
+                else:
+                    continue
+                undone.append(f"{cls.__name__}.{name}")
+        return undone
+
+    return restore

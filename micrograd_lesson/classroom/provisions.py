@@ -28,6 +28,7 @@ def readable() -> list[Path]:
 
 def environment(home: Path, temporary: Path) -> dict[str, str]:
     settings = {
+        "OPENBLAS_NUM_THREADS": 1,  # notebooks are graded side by side
         **{name: os.environ[name] for name in INHERITED if name in os.environ},
         **dict.fromkeys(["HOME", "USERPROFILE"], home),
         **dict.fromkeys(["TMPDIR", "TEMP"], temporary),
@@ -36,7 +37,11 @@ def environment(home: Path, temporary: Path) -> dict[str, str]:
         "PYTHONUTF8": 1,
         "PYTHONUSERBASE": site.getuserbase(),  # which is otherwise found from HOME
         "MICROGRAD_LESSON_DATA": downloads.folder().absolute(),
-        "MICROGRAD_LESSON_KERNELS": home / ".kernels",  # code, so never shared between notebooks
+        # Code, so never shared between notebooks.
+        **dict.fromkeys(["MICROGRAD_LESSON_KERNELS", "NUMBA_CACHE_DIR"], home / ".kernels"),
+        "PIP_TARGET": home / ".packages",
+        "PIP_NO_INDEX": 1,
+        "MPLBACKEND": "agg",
         "HF_HUB_OFFLINE": 1,
     }
     if model := _model_folder():
