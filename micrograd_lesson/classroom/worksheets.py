@@ -7,9 +7,15 @@ from pathlib import Path
 
 from micrograd_lesson._support.files import make_empty
 from micrograd_lesson.show.drawing import draw
-from micrograd_lesson.show.practice_graphs import make_graph
+from micrograd_lesson.show.practice_graphs import ADD, MULTIPLY, RELU, SQUARE, SUBTRACT, make_graph
 from micrograd_lesson.tracing.outline import Outline, outline
 
+OPERATIONS = {  # every sheet of a level has just these
+    1: [ADD, MULTIPLY, MULTIPLY],
+    2: [MULTIPLY, SUBTRACT, SQUARE, RELU],
+    3: [ADD, MULTIPLY, SUBTRACT, SQUARE],
+}
+LARGEST_CONTRIBUTION = 60
 BLANK = "_______"
 STYLE = """
 @page { margin: 15mm }
@@ -62,11 +68,25 @@ def _graphs(count: int, level: int, seed: int) -> list[Outline]:
     rng = random.Random(seed)
     graphs: dict[tuple[str, ...], Outline] = {}
     while len(graphs) < count:
-        root, labels = make_graph(level, rng.randrange(10**9))
+        root, labels = make_graph(level, rng.randrange(10**9), OPERATIONS[level])
         root.backward()
         graph = outline(root, labels)
-        graphs.setdefault(tuple(_formulas(graph)), graph)
+        if _is_fair(graph, level):
+            graphs.setdefault(tuple(_formulas(graph)), graph)
     return list(graphs.values())
+
+
+def _is_fair(graph: Outline, level: int) -> bool:
+    """Distinct rows, one sum at level 3, small numbers, and no 0 but a ReLU's on a plain number."""
+    rows = _working(graph)
+    sums = len(rows) - (len(graph.nodes) - 1)
+    return (
+        len({row[0] for row in rows}) == len(rows)
+        and sums == (level == 3)
+        and all(abs(int(row[-1])) <= LARGEST_CONTRIBUTION for row in rows)
+        and all(node.data or op == "ReLU" for node, op in zip(graph.nodes, graph.ops))
+        and sum(node.grad == 0 for node in graph.nodes) <= (level == 2)
+    )
 
 
 def _formulas(graph: Outline) -> list[str]:

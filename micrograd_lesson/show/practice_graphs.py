@@ -2,7 +2,8 @@
 
 import operator
 import random
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from micrograd_lesson._support import chosen
@@ -70,15 +71,25 @@ class _Practice(Stepper):
             self._deal()
 
 
-def make_graph(level: int, seed: int) -> tuple[Node, dict[int, str]]:
-    """The last node of a practice graph, and a label for the `id` of each of its nodes."""
+def make_graph(
+    level: int, seed: int, exactly: Sequence[Operation] = ()
+) -> tuple[Node, dict[int, str]]:
+    """The last node of a practice graph, and a label for the `id` of each of its nodes.
+
+    It is made of `exactly` those operations, if any are given.
+    """
     count, operations = LEVELS[level]
     operations = [
         op for op in operations if op in (ADD, MULTIPLY) or hasattr(chosen.engine, op.method)
     ]
     rng = random.Random(f"{level}:{seed}")
-    while not _is_good(recipe := _recipe(rng, count, operations, share=level == 3), level):
-        pass
+    theme = set(operations) - {ADD, MULTIPLY} if level == 2 else set()
+    while True:
+        recipe = _recipe(rng, count, [*exactly] or operations, share=level == 3)
+        used = Counter(item[0] for item in recipe if not isinstance(item, int))
+        fits = used == Counter(exactly) if exactly else not theme or theme & used.keys()
+        if fits and _is_good(recipe, level):
+            break
     nodes = _follow(recipe, lambda number: chosen.engine(float(number)))
     inputs, results = iter("abcdefgh"), iter("pqrs")
     names = [next(inputs if isinstance(item, int) else results) for item in recipe[:-1]]
@@ -115,7 +126,7 @@ def _follow(recipe: Recipe, make: Callable[[int], Any]) -> list[Any]:
 
 
 def _is_good(recipe: Recipe, level: int) -> bool:
-    """Small numbers, no ReLU at its kink, a real use of the chain rule, and the level's theme."""
+    """Small numbers, no ReLU at its kink, no a - a, a real chain rule, and sharing at level 3."""
     values = _follow(recipe, int)
     steps = [item for item in recipe if not isinstance(item, int)]
     used = [i for _, inputs in steps for i in inputs]
@@ -125,6 +136,7 @@ def _is_good(recipe: Recipe, level: int) -> bool:
         and values[-1] != 0
         and len(set(inputs)) == len(inputs) >= 2
         and all(values[places[0]] != 0 for op, places in steps if op is RELU)
+        and all(len(set(places)) == 2 for op, places in steps if op is SUBTRACT)
         and any(
             op in (MULTIPLY, SQUARE) and not all(isinstance(recipe[i], int) for i in places)
             for op, places in steps
