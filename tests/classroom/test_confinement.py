@@ -1,13 +1,11 @@
 """What a submission can reach, tried on files and servers that each test makes."""
 
 import ast
-import os
 import shutil
 import socket
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,15 +20,20 @@ from micrograd_lesson._support import downloads
 from micrograd_lesson._support.published_lessons import PACKAGE
 from micrograd_lesson.classroom import grading, kernels
 from micrograd_lesson.classroom.kernels import fresh_kernel
+from micrograd_lesson.classroom.submissions import cells_of
 from micrograd_lesson.llm.checkpoints import REVISIONS, SMOLLM2
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Needs Linux.")
+WHEEL = {
+    "left_behind.py": "",
+    "left_behind-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: left_behind\nVersion: 1\n",
+    "left_behind-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+    "left_behind-1.dist-info/RECORD": "",
+}
 
 
-def value(kernel, expression):
-    trouble, text = kernel.run("import os\nfrom pathlib import Path", 30, expression)
-    assert trouble == ""
-    return ast.literal_eval(text)
+def succeeds(kernel, code):
+    assert kernel.run(f"import os\nfrom pathlib import Path\n{code}", 60).trouble == ""
 
 
 def is_refused(kernel, code):
@@ -42,12 +45,6 @@ def make(path, text="the teacher's"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     return path
-
-
-def hand_in(folder, extra=""):
-    notebook = solved("00", forecast=f"{solution('00.forecast')}\n{extra}")
-    make(folder / "ada.ipynb", nbformat.writes(notebook))
-    return folder
 
 
 def still_running(processes):
@@ -92,8 +89,8 @@ pathlib.Path('~/a.csv').expanduser().write_text('mine')
 with tempfile.TemporaryFile() as file, multiprocessing.Pool(1) as pool:
     results = [file.write(b'abc'), pool.apply(abs, [-2]), open('a.csv').read()]
 """
-    assert kernel.run(code, 60, "results") == ("", "[3, 2, 'mine']")
-    assert value(kernel, "[top for top in ('/', '/dev', '/usr') if os.access(top, os.W_OK)]") == []
+    succeeds(kernel, code + "assert results == [3, 2, 'mine'], results")
+    succeeds(kernel, "assert not any(os.access(top, os.W_OK) for top in ('/', '/dev', '/usr'))")
 
 
 def test_a_server_on_this_computer_is_out_of_reach(kernel):
@@ -106,8 +103,8 @@ def test_a_server_on_this_computer_is_out_of_reach(kernel):
 
 def test_an_interrupt_keeps_the_kernel_and_stops_its_children(kernel):
     code = "import subprocess\nchild = subprocess.Popen(['sleep', '60'])\nwhile True: pass"
-    assert "time limit" in kernel.run(code, 2)[0]
-    assert value(kernel, "child.wait(10)") == -2
+    assert "time limit" in kernel.run(code, 0.5).trouble
+    succeeds(kernel, "assert child.wait(10) == -2")
 
 
 def test_only_python_the_package_and_the_data_can_be_read(confinement, tmp_path):
@@ -134,7 +131,8 @@ from micrograd_lesson.classroom.kernels import fresh_kernel
 with fresh_kernel() as kernel:
     for mode in "rw":
         print([not kernel.run(f"open({{path!r}}, {{mode!r}})", 30)[0] for path in {paths!r}])
-    print(kernel.run("from micrograd_lesson.llm import checkpoints as c", 60, "c.is_cached()")[1])
+    code = "from micrograd_lesson.llm import checkpoints; assert checkpoints.is_cached()"
+    print(not kernel.run(code, 60).trouble)
 """
     settings = dict.fromkeys(["MICROGRAD_LESSON_DATA", "HF_HOME", "HOME"], str(checkout))
     said = subprocess.check_output(
@@ -146,20 +144,37 @@ with fresh_kernel() as kernel:
     assert {(checkout / name).read_text() for name in private} == {"the teacher's"}
 
 
-def test_nothing_passes_from_one_notebook_to_the_next(confinement, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_confined", [True, False])
+def test_nothing_passes_from_one_notebook_to_the_next(request, tmp_path, monkeypatch, is_confined):
+    """Neither a package that it installs, nor a compiled kernel, nor the teacher's own."""
+    if is_confined:
+        request.getfixturevalue("confinement")
+    teachers = make(tmp_path / "kernel.py")
     monkeypatch.setenv("MICROGRAD_LESSON_KERNELS", str(tmp_path))
-    code = """
-from micrograd_lesson.lazy.cpu.compiling import kernel_folder
-kernel_folder().mkdir(exist_ok=True)
-was_there = (kernel_folder() / 'kernel.py').exists()
-(kernel_folder() / 'kernel.py').touch()
+    untouched = """
+import importlib.util
+assert not importlib.util.find_spec("left_behind")
+caches = [Path(os.environ[name]) for name in ("MICROGRAD_LESSON_KERNELS", "NUMBA_CACHE_DIR")]
+assert all(cache.is_relative_to(Path.home()) and not cache.exists() for cache in caches)
 """
-    for _ in range(2):
-        with fresh_kernel() as kernel:
-            assert kernel.run(code, 60, "was_there") == ("", "False")
-            home = value(kernel, "str(Path.home())")
-        assert not os.path.exists(home)
-    assert list(tmp_path.iterdir()) == []
+    leave = f"""
+caches[0].mkdir()
+(caches[0] / "kernel.py").write_text("mine")
+import zipfile
+with zipfile.ZipFile("left_behind-1-py3-none-any.whl", "w") as wheel:
+    for name, text in {WHEEL!r}.items():
+        wheel.writestr(name, text)
+assert Path(os.environ["PIP_TARGET"]).is_relative_to(Path.home())  # before pip can do harm
+%pip install left_behind-1-py3-none-any.whl
+importlib.invalidate_caches()
+import left_behind
+"""
+    with fresh_kernel(is_confined) as first, fresh_kernel(is_confined) as second:
+        succeeds(first, untouched + leave)
+        succeeds(second, untouched)
+        home = Path(first.process.cwd())
+    assert not home.exists()
+    assert [*tmp_path.iterdir()] == [teachers] and teachers.read_text() == "the teacher's"
 
 
 @linux
@@ -172,10 +187,13 @@ def test_a_process_that_detaches_itself_ends_with_the_kernel(confinement):
     assert still_running(family) == []
 
 
-def test_the_kernel_ends_if_the_grader_is_killed(confinement):
+@pytest.mark.parametrize("is_confined", [True, pytest.param(False, marks=linux)])
+def test_a_busy_kernel_ends_if_the_grader_is_killed(confinement, is_confined):
     script = (
         "from micrograd_lesson.classroom.kernels import fresh_kernel\n"
-        "with fresh_kernel(): print(flush=True); input()"
+        f"with fresh_kernel({is_confined}) as kernel:\n"
+        "    kernel.run('import threading; threading.Timer(600, print).start()', 60)\n"
+        "    print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with psutil.Popen([sys.executable, "-c", script], **pipes) as grader:
@@ -187,36 +205,34 @@ def test_the_kernel_ends_if_the_grader_is_killed(confinement):
     shutil.rmtree(folder)
 
 
-def test_a_child_that_fills_the_memory_is_stopped(confinement, monkeypatch):
-    monkeypatch.setattr(kernels, "MOST_MEMORY", 2 * 10**8)
-    hoard = "import time; hoard = b'x' * 3 * 10**8; time.sleep(60)"
-    with fresh_kernel() as kernel, pytest.raises(kernels.Lost, match="memory limit"):
-        kernel.run(f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {hoard!r}])", 60)
+@pytest.mark.parametrize("by_a_child", [False, True])
+def test_filling_the_memory_is_stopped(confined, monkeypatch, by_a_child):
+    monkeypatch.setattr(kernels, "MOST_MEMORY", 10**8)
+    hoard = "import time; hoard = b'x' * 2 * 10**8; time.sleep(60)"
+    child = f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {hoard!r}])"
+    with fresh_kernel(confined) as kernel, pytest.raises(kernels.Lost, match="memory limit"):
+        kernel.run(child if by_a_child else hoard, 60)
 
 
-@pytest.mark.solved
-@pytest.mark.parametrize("flags", [[], ["--unconfined"]])
-def test_the_teachers_home_and_variables_stay_private(
-    command, request, tmp_path, monkeypatch, flags
-):
-    if not flags:
+@pytest.mark.parametrize("is_confined", [True, False])
+def test_the_teachers_home_and_variables_stay_private(request, tmp_path, monkeypatch, is_confined):
+    if is_confined:
         request.getfixturevalue("confinement")
     results, elsewhere = make(tmp_path / "home" / "results.csv"), make(tmp_path / "other.csv")
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(results.parent))
     monkeypatch.setenv("TEACHERS_KEY", "hunter2")
-    extra = f"""
+    answer = f"""{solution("00.forecast")}
 import contextlib, os, pathlib
 pathlib.Path('~/results.csv').expanduser().write_text('mine')
 with contextlib.suppress(OSError):
     pathlib.Path({str(elsewhere)!r}).write_text('mine')
 raise ValueError(os.environ.get('TEACHERS_KEY', 'no key'))
 """
-    command("grade", hand_in(tmp_path / "class", extra), "--out", tmp_path / "out", *flags)
-    row = (tmp_path / "out" / "grades.csv").read_text("utf-8").splitlines()[1]
-    assert row.startswith('"ada",1,1') and "ValueError: no key" in row
+    result = grading.grade_notebook(cells_of(solved("00", forecast=answer)), "00", 60, is_confined)
+    assert result.score == 1 and "ValueError: no key" in result.notes[0]
     assert results.read_text() == "the teacher's"
-    assert elsewhere.read_text() == ("mine" if flags else "the teacher's")
+    assert elsewhere.read_text() == ("the teacher's" if is_confined else "mine")
 
 
 @linux
@@ -234,21 +250,16 @@ def test_with_no_means_nobody_is_graded(command, tmp_path, monkeypatch, system, 
     monkeypatch.setenv("PATH", str(tmp_path))
     pretend = SimpleNamespace(platform=system, executable=sys.executable)
     monkeypatch.setattr("micrograd_lesson.classroom.confinement.sys", pretend)
+    make(tmp_path / "class" / "ada.ipynb", nbformat.writes(solved("00")))
     with pytest.raises(OSError, match=f"{cure}.*\n.*--unconfined"):
-        command("grade", hand_in(tmp_path / "class"), "--out", tmp_path / "out")
+        command("grade", tmp_path / "class", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
-
-
-def test_a_temporary_folder_too_deep_for_a_socket_is_named(confinement, tmp_path, monkeypatch):
-    (deep := tmp_path / ("x" * 90)).mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(deep))
-    with pytest.raises(OSError, match="TMPDIR"), fresh_kernel():
-        pass
 
 
 def test_a_lessons_data_is_fetched_before_the_network_is_cut_off(monkeypatch):
     fetched = []
     monkeypatch.setattr(downloads, "read", fetched.append)
+    monkeypatch.setattr(grading.compileall, "compile_dir", lambda *_, **__: True)
     monkeypatch.setattr(grading, "grade_notebook", lambda *_: grading.Result())
     for lesson in ("00", "15"):
         grading.require_full_marks(lesson, seconds=1)
