@@ -2,11 +2,10 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Callable
 
 from micrograd_lesson._support.published_lessons import published
-from micrograd_lesson.classroom.statements import targets
+from micrograd_lesson.classroom.statements import needs, targets
 from micrograd_lesson.classroom.submissions import Cell, lesson_cells
 
 CHECK_CALL = re.compile(r"""\bcheck\(\s*["'](\w\d\.\w+)["']""")
@@ -16,19 +15,19 @@ def lesson_by_answers(cells: list[Cell]) -> str | None:
     """For a notebook with none of a lesson's own cells: the one that it checks or answers most."""
     code = [cell.source for cell in cells if cell.is_code]
     checked = set(CHECK_CALL.findall("\n".join(code)))
-    defined = set().union(*map(targets, code))
-    fit: Counter[str] = Counter()
-    for number in published():
-        for cell in lesson_cells(number):
-            role, _, name = cell.role.partition(":")
-            fit[number] += 3 * (role == "check" and name in checked)
-            fit[number] += role == "exercise" and _answers(cell, defined)
-    (best, most), (_, second) = fit.most_common(2)
-    return best if most > second else None
+    defined = {name for cell in code for name in targets(cell) if len(name) > 2}  # not x or w1
 
+    def fit(lesson: str) -> tuple[int, int, int]:
+        checks = [cell for cell in lesson_cells(lesson) if cell.role.startswith("check:")]
+        stubs = [cell for cell in lesson_cells(lesson) if cell.role.startswith("exercise:")]
+        return (
+            sum(cell.role.removeprefix("check:") in checked for cell in checks),
+            len(defined & {name for cell in checks for name in needs(cell.source)}),
+            len(defined & {name for cell in stubs for name in targets(cell.source)}),
+        )
 
-def _answers(stub: Cell, defined: set[str]) -> bool:
-    return any(len(name) > 2 for name in targets(stub.source) & defined)  # any notebook has an x
+    *_, second, best = sorted(published(), key=fit)
+    return best if fit(best) > fit(second) else None
 
 
 def lay_over(theirs: list[Cell], ours: list[Cell]) -> list[tuple[Cell | None, Cell | None]]:

@@ -107,8 +107,8 @@ def grade_notebook(cells: list[Cell], lesson: str, seconds: float, confined: boo
         again = _follow(steps, lesson, seconds, confined)
         for name in claims:
             _keep(result.marks, name, again.marks[name], in_place=False)
-        lost = [_unreproduced(n, result.marks[n]) for n in claims if not result.marks[n].ok]
-        result.notes[:0] = lost
+        lost = [name for name in claims if not result.marks[name].ok]
+        result.notes[:0] = [_unreproduced(n, result.marks[n], claims[n], cells) for n in lost]
     if {cell.source for cell in cells} >= set(_solutions(lesson).values()):
         result.notes.append(SOLVED_EDITION)
     return result
@@ -139,13 +139,12 @@ def _follow(steps: list[Step], lesson: str, seconds: float, confined: bool) -> R
             reply = kernel.ask({"check": step.source}, limit)
         altered.update(reply.altered)
         found = {name: Mark(*mark) for name, *mark in reply.marks}
-        if isinstance(step, Check):
-            mark = found.get(step.exercise) or _unchecked(reply.trouble)
-            trouble = troubles.get(step.answer, "")
+        if not _is_a_gap(reply.trouble) and (reply.trouble or isinstance(step, Check)):
+            found = dict.fromkeys(checked, _unchecked(reply.trouble)) | found
+        trouble = troubles.get(step.answer, "") if isinstance(step, Check) else ""
+        for name, mark in found.items():
             if mark.status == "Not attempted" and trouble and not _is_a_gap(trouble):
                 mark = _failed(trouble)
-            found[step.exercise] = mark
-        for name, mark in found.items():
             _keep(marks, name, mark, in_place=isinstance(step, Check) and step.in_place)
 
     # A step that loses the kernel is dropped, and the cells before it are run again.
@@ -189,11 +188,14 @@ def _shown_correct(cell: Cell) -> list[str]:
     return [name for name, status in pairs if status == "Correct" and cell.is_code]
 
 
-def _unreproduced(name: str, mark: Mark) -> str:
+def _unreproduced(name: str, mark: Mark, check: Cell, cells: list[Cell]) -> str:
+    is_stale = any(c.role == f"exercise:{name}" and c.count > check.count > 0 for c in cells)
+    is_stale &= mark.status == "Not yet"
+    stale = " The answer's cell seems to have been run again after that check." if is_stale else ""
     verdict = textwrap.shorten(mark.feedback, 400, placeholder=" ...")
     return (
-        f'{name} shows a saved "Correct" but gets no mark, since the code that was handed in '
-        f"gives: {verdict}"
+        f'{name} shows a saved "Correct" but gets no mark.{stale} '
+        f"The code that was handed in gives: {verdict}"
     )
 
 

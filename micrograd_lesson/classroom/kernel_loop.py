@@ -41,7 +41,7 @@ def serve() -> None:
     os.mkdir(os.environ["PIP_TARGET"])
     sys.path.append(os.environ["PIP_TARGET"])
     settings = Config(HistoryManager={"enabled": False})
-    shell = UnseenShell.instance(config=settings, ast_node_interactivity="none")
+    shell = UnseenShell.instance(config=settings)
     marker = None
     for line in requests:
         request, error = json.loads(line), None

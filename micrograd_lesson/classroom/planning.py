@@ -66,6 +66,8 @@ def plan(theirs: list[Cell], ours: list[Cell], solved: list[Cell]) -> list[Step]
                 for each in statements(cell.source):
                     if (call := CHECK_CALL.match(each.source)) and call[1] in checks:
                         calls[call[1]][each.source] = None
+            else:  # once the lesson has reused an answer's name, it is too late to check again
+                uses |= {other: set() for other in checks if targets(cell.source) & wanted[other]}
         if role == "check" and name in answers:
             steps.append(Check(name, checks[name], answers[name]))
     steps = _up_to_last_check(_helpers_first(steps))
@@ -74,7 +76,11 @@ def plan(theirs: list[Cell], ours: list[Cell], solved: list[Cell]) -> list[Step]
 
 def replay(theirs: list[Cell], ours: list[Cell], until: list[Cell]) -> list[Step]:
     """Their cells in the order in which they last ran them, as far as the last of `until`."""
-    code = sorted((cell for cell in theirs if cell.is_code), key=lambda cell: cell.count)
+    # A cell further down that they never reached still has the count that it was published with.
+    as_published = {(cell.source, cell.count) for cell in ours}
+    below = theirs[max(map(theirs.index, until)) + 1 :]
+    unreached = {cell for cell in below if (cell.source, cell.count) in as_published}
+    code = sorted((c for c in theirs if c.is_code and c not in unreached), key=lambda c: c.count)
     ran = [cell for cell in code if cell.count or not code[-1].count or cell in until]
     steps: list[Step] = [_run(cell) for cell in ran]
     last = steps[max(map(ran.index, until))]
@@ -104,7 +110,8 @@ def _helpers_first(steps: list[Step]) -> list[Step]:
     definers: dict[str, Run] = {}
     for run in sorted(runs, key=lambda run: not run.is_theirs):
         for each in statements(run.source):
-            definers = dict.fromkeys(each.targets, run) | definers
+            for target in each.targets:
+                definers.setdefault(target, run)
     ordered: list[Step] = []
 
     def supply(names: set[str], user: Run, depth: int = 0) -> None:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+UNREADABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
+LONGEST_CELL = 200_000  # characters; a longer one is run, but not looked into
 READS_TEXT = {"eval", "exec", "globals", "get_ipython"}  # so any word in a string may be a name
 FILE_NAME = re.compile(r"[a-z_][\w/-]*\.[a-z]+")
 
@@ -23,9 +24,13 @@ class Statement:
     is_definition: bool  # an import, a def or a class, which changes nothing that it reads
 
 
-@functools.lru_cache(maxsize=2000)
 def statements(cell: str) -> tuple[Statement, ...]:
     """Those at the top level, with an import for each name. A cell that cannot run has none."""
+    return _parse(cell) if len(cell) <= LONGEST_CELL else ()
+
+
+@functools.lru_cache(maxsize=1000)
+def _parse(cell: str) -> tuple[Statement, ...]:
     try:
         with warnings.catch_warnings(action="ignore"):
             code = TransformerManager().transform_cell(re.sub(r"\A%%(time|capture)\b.*", "", cell))

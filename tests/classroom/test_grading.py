@@ -115,7 +115,7 @@ def test_a_saved_correct_is_replayed_in_their_order_or_explained(grade):
         "01",
         tiny_nudge=[code("zero = 5", count=1), code("my_prediction = zero", count=3)],
         check_tiny_nudge=[*shown("tiny_nudge", "my_prediction", 4), code("zero = 0", count=2)],
-        slope=[code("def slope(f, x, h): return deleted(f, x, h)", count=5)],
+        slope=[code("def slope(f, x, h): return deleted(f, x, h)", count=10)],
         check_slope=shown("slope", "slope", 6),
         kink=[code("import absent\n" + solution("01.kink"), count=7)],
         check_kink=shown("kink", "has_kink", 8),
@@ -123,9 +123,10 @@ def test_a_saved_correct_is_replayed_in_their_order_or_explained(grade):
     )
     result = grade(cells, "01")
     assert passed(result) == {"tiny_nudge"}
-    reasons = {"slope": "'deleted' is not", "kink": "named 'absent'", "gradient": "name 'erased'"}
+    reasons = {"slope": "'deleted' is not", "kink": "named 'absent'", "gradient": "define erased"}
     for (name, reason), note in zip(reasons.items(), result.notes[:3], strict=True):
         assert note.startswith(f'01.{name} shows a saved "Correct"') and reason in note
+        assert ("run again after that check" in note) == (name == "slope")
 
 
 def test_a_check_cell_cannot_forge_a_mark(grade):
