@@ -25,7 +25,8 @@ def add_commands(commands: Any) -> None:
     add("words", nargs="?", type=Path, help="a file with one word a line (default: 32,033 names)")
     add("--out", type=Path, default="names.safetensors", help="a new file (default: %(default)s)")
     add("--encoding", help="the list's encoding, such as cp1252, if it is not Unicode")
-    add("--skip", type=int, metavar="N", help="the number of heading lines; a CSV file needs it")
+    add("--column", metavar="HEADING", help="of the words in a table")
+    add("--skip", type=int, metavar="N", help="the number of heading lines above a single column")
     add("--steps", type=int, metavar="N", help="default: about ten passes over the list")
     add("--seed", type=int, default=0, metavar="N", help="for the split and weights (default: 0)")
 
@@ -43,7 +44,11 @@ def run_train(chosen: argparse.Namespace) -> None:
     out = chosen.out.expanduser()
     require_free(out)
     if chosen.words:
-        words = read_words(chosen.words, encoding=chosen.encoding, skip=chosen.skip)
+        words = read_words(
+            chosen.words, encoding=chosen.encoding, skip=chosen.skip, column=chosen.column
+        )
+    elif chosen.column is not None:
+        raise ValueError("--column needs a table, as in: names train towns.csv --column Town")
     else:
         words = datasets.names()
     distinct = len(set(words))
