@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Collection
-from multiprocessing.pool import ThreadPool
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import psutil
 from tqdm import tqdm
 
-from micrograd_lesson.classroom import grading
+from micrograd_lesson.classroom import grading, kernels
 from micrograd_lesson.classroom.grading import Mark, Result
 from micrograd_lesson.classroom.handed_in import Notebook
 from micrograd_lesson.classroom.reports import Row
@@ -19,7 +19,7 @@ BYTES_FOR_A_LESSON = 2 * 10**9
 
 
 def usual_jobs() -> int:
-    """A core and enough memory for each, so that no notebook is slowed past its time limit."""
+    """As many as can each have a core, and enough memory."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count(False)
     return max(1, min(cores or 1, psutil.virtual_memory().total // BYTES_FOR_A_LESSON))
 
@@ -36,19 +36,24 @@ def grade_class(
         print(f"Trying lesson {lesson}'s own solutions on this machine.", flush=True)
         grading.require_full_marks(lesson, run.seconds, run.confined)
 
-    def grade(notebook: Notebook) -> tuple[Notebook, Result]:
-        cells = notebook.cells()
-        return notebook, grading.grade_notebook(cells, notebook.lesson, run.seconds, run.confined)
+    def grade(notebook: Notebook) -> None:
+        result = grading.grade_notebook(
+            notebook.cells(), notebook.lesson, run.seconds, run.confined
+        )
+        run.keep(notebook, result)
 
     print(f"Grading, {jobs} at a time. If it is stopped, the same command resumes.", flush=True)
-    # Unlike an executor, this pool does not make Ctrl-C wait for the notebooks that are running.
-    with ThreadPool(jobs) as pool:
-        finished = pool.imap_unordered(grade, waiting)
-        pace = 0.1 if sys.stderr.isatty() else 10
-        for notebook, result in tqdm(
+    pool, pace = ThreadPoolExecutor(jobs), 0.1 if sys.stderr.isatty() else 10
+    try:
+        finished = as_completed([pool.submit(grade, notebook) for notebook in waiting])
+        for each in tqdm(
             finished, total=len(notebooks), initial=done, unit="notebook", mininterval=pace
         ):
-            run.keep(notebook, result)
+            each.result()
+    finally:
+        kernels.stopping.set()
+        pool.shutdown(cancel_futures=True)
+        kernels.stopping.clear()
     return [_row(student, lessons, run) for student in students]
 
 

@@ -112,7 +112,9 @@ def _name_columns(headings: list[str]) -> list[str]:
 def _system(headings: list[str]) -> str:
     if headings[:2] == ["student", "id"] and "section" in headings:  # with no right to see SIS ids
         return "Canvas"
-    return next((system for system, its in EXPORTS.items() if set(its) <= set(headings)), "")
+    system = next((system for system, its in EXPORTS.items() if set(its) <= set(headings)), "")
+    is_blackboards = headings[:1] == ["last name"] or any("|" in each for each in headings)
+    return system if system != "Blackboard" or is_blackboards else ""
 
 
 def _from_table(

@@ -5,7 +5,6 @@ import functools
 import re
 import textwrap
 import threading
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from micrograd_lesson.classroom.cell_matching import CHECK_CALL
 from micrograd_lesson.classroom.kernels import Kernel, Lost, fresh_kernel
 from micrograd_lesson.classroom.originals import original
 from micrograd_lesson.classroom.planning import Check, Run, Step, gives_marks, plan, replay
-from micrograd_lesson.classroom.submissions import Cell, Student, cells_of, lesson_cells
+from micrograd_lesson.classroom.submissions import Cell, cells_of, lesson_cells
 from micrograd_lesson.exercises.checking import catalogue
 from micrograd_lesson.exercises.editions import with_solutions
 
@@ -69,29 +68,6 @@ def require_full_marks(lesson: str, seconds: float, confined: bool = True) -> No
             f"Lesson {lesson}'s own solutions do not get full marks here, so nobody was graded. "
             f'{why[0]}\nAllow more --seconds, or for Part III install the "systems" extra.'
         )
-
-
-def grade_student(
-    student: Student, lessons: Collection[str], seconds: float, confined: bool = True
-) -> Result:
-    """Of two notebooks for one lesson, the better counts."""
-    total = Result(notes=list(student.notes))
-    for lesson in lessons:
-        mine = [each for each in student.submissions if each.lesson == lesson]
-        results = {
-            each.file: grade_notebook(each.cells, lesson, seconds, confined) for each in mine
-        }
-        if not results:
-            total.marks |= dict.fromkeys(exercises_of(lesson), Mark(feedback="Not handed in."))
-            continue
-        file = max(results, key=lambda file: results[file].score)
-        total.marks |= results[file].marks
-        total.notes += [f"Lesson {lesson}: {note}" for note in results[file].notes]
-        if len(results) > 1:
-            total.notes.append(f"Lesson {lesson}: {file} is the best of {len(results)} notebooks.")
-    others = [each for each in student.submissions if each.lesson not in lessons]
-    total.notes += [f"{each.file} is lesson {each.lesson}, which was not set." for each in others]
-    return total
 
 
 def grade_notebook(cells: list[Cell], lesson: str, seconds: float, confined: bool = True) -> Result:

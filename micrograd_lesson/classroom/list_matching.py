@@ -130,12 +130,9 @@ def _agree(label: Label, person: Person) -> bool:
     letters = "".join(bare_words(label.name))
     if letters == "participant":  # which is everyone's name in anonymous marking
         return True
-    if label.system == "Moodle":  # which may put a group's name or a username in front
-        pieces = set(bare_words(label.name))
-        return pieces <= set(bare_words(person.name)) or all(
-            word in letters for word in bare_words(person.name)
-        )
-    return any(word in letters for word in bare_words(person.name) if len(word) > 1)
+    # Moodle may put a group's name or a username in front.
+    theirs = bare_words(person.name)
+    return set(bare_words(label.name)) <= set(theirs) or all(word in letters for word in theirs)
 
 
 def _shown(people: list[Person], between: str = ", ") -> str:

@@ -33,14 +33,13 @@ def printable(text: str) -> str:
 
 
 def who_handed_in_what(grouping: Grouping, lessons: Collection[str]) -> str:
-    lines, remarks = [], list(grouping.remarks)
+    lines, remarks = [], grouping.remarks
     for student in grouping.students:
         known_as = f" (id {student.id})" if student.id and student.id not in student.name else ""
         late = " (late)" if any(each.is_late for each in student.submissions()) else ""
         theirs = ", ".join(sorted(student.lessons())) or "no work"
         lines.append(f"{student.name}{known_as}: {theirs}{late}")
         lines += [f"    {entry.path}" for entry in student.entries]
-        remarks += [f"{file.path} {file.trouble}." for file in student.files() if file.trouble]
     counts = Counter(lesson for student in grouping.students for lesson in student.lessons())
     tally = ", ".join(f"{lesson} (from {counts[lesson]})" for lesson in lessons)
     lines += ["", f"Students: {len(grouping.students)}. Marks are out of the lessons {tally}."]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -63,10 +63,9 @@ def _is_late(file: Entry, entry: Entry, label: Label) -> bool:
     return not label.system and bool(LATE.search(file.path.removeprefix(entry.path)))
 
 
-@dataclass
-class Grouping:
-    students: list[Student] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # for the teacher alone
+class Grouping(NamedTuple):
+    students: list[Student]
+    remarks: list[str]  # for the teacher alone
 
 
 def find_students(
@@ -80,19 +79,20 @@ def find_students(
     if search.doubts:
         raise ValueError("\n".join(["Nobody was graded.", *search.doubts]))
     students = _gather(search.labels)
-    grouping = Grouping(remarks=search.remarks + [*_rivals(students)])
+    remarks = search.remarks
     if search.register:
-        students = _enrol(students, search.register, grouping.remarks)
+        students = _enrol(students, search.register, remarks)
     for entries, names in given:
         for name in names:
             _give(entries, name, students, search.register)
-    _tell_apart(students, grouping.remarks)
+    _tell_apart(students, remarks)
     for student in students:
         student.notes += _unread(student)
-    grouping.students = students
+        remarks += [f"{file.path} {file.trouble}." for file in student.files() if file.trouble]
+    remarks += _rivals(students)
     if not listed:
-        grouping.remarks += _alike([student for student in students if not student.id])
-    return grouping
+        remarks += _alike([student for student in students if not student.id])
+    return Grouping(students, remarks)
 
 
 def _take_out(download: Entry, path: str) -> dict[Entry, Label]:
@@ -140,8 +140,10 @@ class _Search:
         for entry in plain:
             label = plain_label(entry)
             if not (entry.lessons() or has_plain_work and not labels or self._is_listed(label)):
-                trouble = entry.trouble or "holds no notebook"
-                self.remarks.append(f"{entry.path} is left out: it {trouble}.")
+                why = [f"{file.path} {file.trouble}" for file in entry.files() if file.trouble]
+                self.remarks.append(
+                    f"Left out: {why[0] if why else f'{entry.path}, with no notebook'}."
+                )
                 continue
             is_numbered = label.name.isdigit() and entry.name.startswith(label.name)
             is_numbered &= entry.notebook is None or names_a_lesson(entry.name)
@@ -150,7 +152,7 @@ class _Search:
                 label = label._replace(name=ENDINGS.sub("", entry.path), system="nobody")
                 self.remarks.append(
                     f"{entry.path} does not say whose it is, and has a row of its own. "
-                    f"{cure(entry.path)}"
+                    f"To say so, add {_owner_options([entry])}."
                 )
             labels[entry] = label
         self.labels |= {
@@ -175,7 +177,8 @@ class _Search:
         notebooks = [file for file in folder.files() if file.notebook]
         if is_collection(own.name) and (found or len(notebooks) > len(folder.lessons())):
             return True
-        if any(self._is_listed(Label(name)) for names, _ in found for name in names):
+        on_list = {name for names, _ in found for name in names if self._is_listed(Label(name))}
+        if len(on_list) > (0 if is_alone else 1):
             return True
         for (names, file), (others, rival) in itertools.combinations(found, 2):
             differ = any(words(one) != words(other) for one, other in zip(names, others))
@@ -193,8 +196,8 @@ class _Search:
         return False
 
 
-def cure(path: str) -> str:
-    return f'To say whose it is, add --owner "{path}=NAME OR ID".'
+def _owner_options(entries: Iterable[Entry], student: str = "NAME OR ID") -> str:
+    return " ".join(f'--owner "{entry.path}={student}"' for entry in entries)
 
 
 def _levels(folder: Entry) -> Iterator[list[Entry]]:
@@ -222,9 +225,9 @@ def _names_below(folder: Entry, own: set[str]) -> Iterator[tuple[list[str], Entr
 def _gather(labels: dict[Entry, Label]) -> list[Student]:
     students: dict[object, Student] = {}
     for entry, label in labels.items():
-        key: object = (label.system, label.id.casefold(), *words(label.name))
+        key: object = (label.system, label.id, *words(label.name))
         if label.system in ("Canvas", "Blackboard"):  # whose ids outlast a change of name
-            key = (label.system, label.id.casefold())
+            key = (label.system, label.id)
         student = students.setdefault(key, Student(label.name, label.id))
         student.entries[entry] = label
     for student in students.values():
@@ -235,7 +238,9 @@ def _gather(labels: dict[Entry, Label]) -> list[Student]:
 
 def _rivals(students: list[Student]) -> Iterator[str]:
     """With no id to go by, several notebooks for one lesson may be several people's."""
-    for student in (student for student in students if not student.id):
+    for student in students:
+        if all(label.id for label in student.entries.values()):
+            continue
         worked = [each for each in student.submissions() if each.notebook.is_worked]
         for lesson in sorted(student.lessons()):
             files = {e.notebook.digest: e.file for e in worked if e.notebook.lesson == lesson}
@@ -260,7 +265,8 @@ def _enrol(found: list[Student], register: Register, remarks: list[str]) -> list
         if not match.people:
             strangers.append(student)
             student.notes.append("Not matched with anyone on the class list.")
-            remarks.append(f"{', '.join(paths)} matches nobody: {match.remark} {cure(paths[0])}")
+            cure = f"To say whose it is, add {_owner_options(student.entries)}."
+            remarks.append(f"{', '.join(paths)} matches nobody: {match.remark} {cure}")
         elif match.remark:
             remarks.append(f"{', '.join(paths)} {match.remark}")
     return [*enrolled.values(), *strangers]
@@ -315,8 +321,7 @@ def _alike(students: list[Student]) -> Iterator[str]:
         is_respelt = sorted(bare_words(one.name)) == sorted(bare_words(other.name))
         is_related = ours and theirs and (ours <= theirs or theirs <= ours)
         if is_respelt or (is_related and first and second and not first & second):
-            path = next(iter(other.entries)).path
             yield (
                 f"{one.name} and {other.name} have a row each. If they are one student, add "
-                f'--owner "{path}={one.name}".'
+                f"{_owner_options(other.entries, one.name)}."
             )
