@@ -1,1 +1,1 @@
-"""For teachers: handouts, worksheets and grading. See docs/teachers/teaching.md."""
+"""For teachers: handouts, worksheets and grading. See docs/teachers."""

@@ -53,13 +53,17 @@ def walk(top: Path, left_out: Callable[[Path], bool]) -> Iterator[File]:
     if top.is_dir():
         yield from _in_folder(top, (), left_out)
     else:
-        yield from _in_zip(File((), top.stat().st_size, functools.partial(open, top, "rb")))
+        yield from _in_zip(File((), top.stat().st_size, _opener(top)))
 
 
 def why_unread(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"cannot be read ({error.strerror or error})"
     return f"is damaged ({error})" if isinstance(error, DAMAGE) else str(error)
+
+
+def _opener(path: Path) -> Callable[[], IO[bytes]]:
+    return lambda: path.open("rb")
 
 
 def _is_litter(name: str) -> bool:
@@ -80,8 +84,7 @@ def _in_folder(
                 yield File(parts)
                 yield from _in_folder(path, parts, left_out)
             elif path.is_file():
-                opener = functools.partial(open, path, "rb")
-                yield from _opened(File(parts, path.stat().st_size, opener))
+                yield from _opened(File(parts, path.stat().st_size, _opener(path)))
             else:
                 yield File(parts, trouble="is not an ordinary file")
         except OSError as error:

@@ -41,8 +41,10 @@ class Gradebook:
 
     def text(self, scores: Mapping[Person, int], exercises: int) -> str:
         system, kept = self.listed.system, self._kept()
-        quoting = csv.QUOTE_ALL if system == "Blackboard" else csv.QUOTE_MINIMAL
-        writer = csv.writer(text := io.StringIO(), quoting=quoting)
+        text = io.StringIO()
+        writer = csv.writer(
+            text, quoting=csv.QUOTE_ALL if system == "Blackboard" else csv.QUOTE_MINIMAL
+        )
         writer.writerow([*kept, self.heading])
         if system == "Canvas":
             possible = f"{self.points or exercises:g}" if not self.out_of or self.points else "0"

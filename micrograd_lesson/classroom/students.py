@@ -136,14 +136,12 @@ class _Search:
                 self.sort_out(entry.inside, is_late or "late" in words(entry.name))
             else:
                 plain.append(entry)
-        has_plain_work = any(entry.lessons() for entry in plain)
+        are_students = not labels and any(entry.lessons() for entry in plain)
         for entry in plain:
             label = plain_label(entry)
-            if not (entry.lessons() or has_plain_work and not labels or self._is_listed(label)):
-                why = [f"{file.path} {file.trouble}" for file in entry.files() if file.trouble]
-                self.remarks.append(
-                    f"Left out: {why[0] if why else f'{entry.path}, with no notebook'}."
-                )
+            may_be_work = any(file.notebook or file.trouble for file in entry.files())
+            if not (may_be_work or are_students or self._is_listed(label)):
+                self.remarks.append(f"{entry.path} is left out, as it has no notebook.")
                 continue
             is_numbered = label.name.isdigit() and entry.name.startswith(label.name)
             is_numbered &= entry.notebook is None or names_a_lesson(entry.name)

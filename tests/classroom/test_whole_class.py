@@ -1,4 +1,4 @@
-"""From the download to the gradebook. A stand-in marks each notebook, so no kernel is started."""
+"""From the download to the gradebook. A stand-in marks the notebooks, in all but one test."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import json
 import zipfile
 
 import pytest
+import solving
 
 from micrograd_lesson.classroom import archives, grading, unfinished_run
 from micrograd_lesson.classroom.submissions import lesson_cells
@@ -311,3 +312,40 @@ def test_a_stopped_run_has_no_table_and_resumes(grade, marked, tmp_path, monkeyp
     assert sorted(marked) == {"nothing": [2], "a notebook": [2, 4]}.get(change, [0, 1, 2])
     assert scores(rows) == {"ada": 0, "bo": 4 if change == "a notebook" else 1, "cy": 2}
     assert not (tmp_path / "out" / "grading-unfinished").exists()
+
+
+def test_what_cannot_be_graded_has_a_row_that_says_why(grade):
+    other = json.dumps({"cells": [{"cell_type": "code", "source": "print(1)"}]}).encode()
+    files = {
+        "ada.txt": work(1),
+        "bo.ipynb": b'{"cells": [1]}',
+        "cy.pdf": b"%PDF",
+        "di.ipynb": other,
+    }
+    rows = grade({**files, "ada/.ipynb_checkpoints/a.ipynb": work(4)})
+    assert scores(rows) == {"ada": 1, "bo": 0, "cy": 0, "di": 0}
+    assert all("is not a notebook" in rows[name]["notes"] for name in ("bo", "cy"))
+    assert "not one of the course's lessons" in rows["di"]["notes"]
+
+
+@pytest.mark.solved
+def test_real_kernels_grade_side_by_side_and_nothing_is_overwritten(
+    command, confined, tmp_path, monkeypatch
+):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    monkeypatch.undo()
+    answers = {"Zoë 李": "forecast = lambda d: 4 + 2 * d", "bo": "forecast = lambda d: d + d"}
+    files = {f"{k}.ipynb": json.dumps(solving.solved("00", forecast=v)) for k, v in answers.items()}
+    (tmp_path / "a.zip").write_bytes(zipped(files))
+    arguments = ["grade", tmp_path / "a.zip", "--out", tmp_path / "out", "--jobs", 2]
+    arguments += [] if confined else ["--unconfined"]
+    command(*arguments)
+    assert [row[:2] for row in read(tmp_path, "grades.csv")[1:]] == [["bo", "0"], ["Zoë 李", "1"]]
+    before = contents()
+    assert before[tmp_path / "out/grades.csv"][:3] == b"\xef\xbb\xbf"
+    assert b"Not yet" in before[tmp_path / "out/feedback/bo.txt"]
+    with pytest.raises(FileExistsError):
+        command(*arguments)
+    assert contents() == before
