@@ -40,7 +40,7 @@ EXPORTS = {
     "Moodle": ["identifier", "grade", "last modified (grade)"],
     "Blackboard": ["username", "last name", "first name"],
 }
-LAST_FIRST = re.compile(r'([^\d@,;|"]+, [^\d@,;|"]+)|"([^"]+,[^"]+)"')
+ONE_NAME = re.compile(r'[^,;|"]+(, [^\d@,;|"]+)?|"[^"]+"')  # such as Lee, Ada
 
 
 @dataclass(eq=False)
@@ -88,10 +88,10 @@ def read_class(
 
 def _lines(path: Path, text: str) -> list[str]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    pairs = [LAST_FIRST.fullmatch(tidy(line)) for line in lines]
+    filled = [cell for line in lines if (cell := tidy(line.rstrip(",;")))]
     is_tabbed = any("\t" in line for line in lines)
-    if all(pairs) and not is_tabbed:
-        return [pair[1] or pair[2] for pair in pairs if pair]
+    if filled and "," in filled[0] and all(map(ONE_NAME.fullmatch, filled)) and not is_tabbed:
+        return [cell.strip('"') for cell in filled]
     if path.suffix.lower() in TABLES or is_tabbed:
         raise _needs_column(path, lines[:2])
     return list(map(tidy, lines))

@@ -14,7 +14,7 @@ from micrograd_lesson.classroom.handed_in import Entry
 
 # docs/teachers/grading.md shows each scheme, and where it is written down.
 CANVAS = re.compile(
-    r"(?:(?P<name>[\w-]*?)_)??(?P<late>(?:LATE|late)_)?(?P<id>(?:(?<=_)[1-9]\d*|anon_[^\W_]{5}))_"
+    r"(?:(?P<name>.*?)_)??(?P<late>(?:LATE|late)_)?(?P<id>(?:(?<=_)[1-9]\d*|anon_[^\W_]{5}))_"
     r"(?P<rest>(?P<upload>[1-9]\d*)_.+|(?:text|link)\.html)"
 )
 MOODLE = re.compile(r"(?P<name>.*?)(?:_(?P<id>\d+))?_+assignsubmission_[a-z]+(?:_.*)?")
@@ -30,8 +30,8 @@ COLLECTIONS = (
 )
 VERSIONS = (
     "answers attempt backup completed copy corrected course done draft final first fixed kept last "
-    "latest micrograd my new notebook notebooks of old original project resubmission revised "
-    "second solution solutions solved test try untitled updated v version"
+    "latest micrograd my new notebook notebooks of old original project readme resubmission "
+    "revised second solution solutions solved test try untitled updated v version"
 )
 
 
@@ -79,12 +79,16 @@ def plain_label(entry: Entry) -> Label:
     """Ada's are ada_01_derivatives.ipynb, and Copy of ada_02_the_value_object (1).ipynb.txt."""
     name = tidy(entry.name)
     if entry.inside is None or name.lower().endswith(".zip"):
-        name = COPY_MARKS.sub("", ENDINGS.sub("", name))
+        name = _stem(name)
     is_late = bool(LATE.search(name))
     before, *after = (piece.strip(" _-") for piece in _lesson_names().split(LATE.sub("", name)))
     if not is_nobody(before):
         after = [piece for piece in after if not is_nobody(piece)]
     return Label(tidy(" ".join([before, *after])), is_late=is_late)
+
+
+def _stem(name: str) -> str:
+    return COPY_MARKS.sub("", ENDINGS.sub("", name))
 
 
 def names_a_lesson(name: str) -> bool:
@@ -112,19 +116,20 @@ def _canvas(entries: list[Entry]) -> Iterator[tuple[Entry, Label]]:
     matches = {
         entry: found
         for entry in entries
-        if (found := CANVAS.fullmatch(tidy(entry.name)))
+        if (found := CANVAS.fullmatch(COPY_MARKS.sub("", tidy(entry.name))))
         and not _lesson_names().match(found["rest"])  # ada_2024_12_tensors.ipynb has one number
     }
-    uploads = defaultdict(set)
+    # Canvas has one name for an id, and one file for an upload. Dates and course numbers do not.
+    names, uploads = defaultdict(set), defaultdict(set)
     for found in matches.values():
-        uploads[found["id"], found["upload"]].add(
-            COPY_MARKS.sub("", ENDINGS.sub("", found["rest"]))
-        )
+        names[found["id"]].add(found["name"] and found["name"].casefold())
+        uploads[found["id"], found["upload"]].add(_stem(found["rest"]) if found["upload"] else "")
     for entry, found in matches.items():
-        # Canvas numbers each upload, so cs_101_2024_ada and cs_101_2024_bo are not its work.
-        if not found["upload"] or len(uploads[found["id"], found["upload"]]) == 1:
-            name = found["name"] or found["id"]
-            yield entry, Label(name, "Canvas", found["id"], bool(found["late"]))
+        if len(names[found["id"]]) == len(uploads[found["id"], found["upload"]]) == 1:
+            yield (
+                entry,
+                Label(found["name"] or found["id"], "Canvas", found["id"], bool(found["late"])),
+            )
 
 
 def _blackboard(entries: list[Entry]) -> Iterator[tuple[Entry, Label]]:

@@ -140,7 +140,8 @@ class _Search:
         for entry in plain:
             label = plain_label(entry)
             may_be_work = any(file.notebook or file.trouble for file in entry.files())
-            if not (may_be_work or are_students or self._is_listed(label)):
+            is_student = are_students and (entry.inside is not None or not is_nobody(label.name))
+            if not (may_be_work or is_student or self._is_listed(label)):
                 self.remarks.append(f"{entry.path} is left out, as it has no notebook.")
                 continue
             is_numbered = label.name.isdigit() and entry.name.startswith(label.name)
@@ -173,7 +174,11 @@ class _Search:
                 return True
         found = list(_names_below(folder, set(bare_words(own.name))))
         notebooks = [file for file in folder.files() if file.notebook]
-        if is_collection(own.name) and (found or len(notebooks) > len(folder.lessons())):
+        has_repeats = len(notebooks) > len(folder.lessons())
+        are_numbered = all(entry.name.isdigit() for entry in folder.inside or [] if entry.lessons())
+        if (is_collection(own.name) and (found or has_repeats)) or (
+            is_alone and are_numbered and has_repeats
+        ):
             return True
         on_list = {name for names, _ in found for name in names if self._is_listed(Label(name))}
         if len(on_list) > (0 if is_alone else 1):
@@ -235,9 +240,9 @@ def _gather(labels: dict[Entry, Label]) -> list[Student]:
 
 
 def _rivals(students: list[Student]) -> Iterator[str]:
-    """With no id to go by, several notebooks for one lesson may be several people's."""
+    """Where a name could mislead, several notebooks for one lesson may be several people's."""
     for student in students:
-        if all(label.id for label in student.entries.values()):
+        if all(label.system in ("Moodle", "Blackboard") for label in student.entries.values()):
             continue
         worked = [each for each in student.submissions() if each.notebook.is_worked]
         for lesson in sorted(student.lessons()):
@@ -311,10 +316,11 @@ def _unread(student: Student) -> list[str]:
 
 def _alike(students: list[Student]) -> Iterator[str]:
     """One student under two names would get two rows, with a part of their marks in each."""
-    known = [
-        (each, {word for word in bare_words(each.name) if not is_nobody(word)}, each.lessons())
-        for each in students
-    ]
+    known = []
+    for student in students:
+        lessons = student.lessons()
+        pieces = {word for word in bare_words(student.name) if word.zfill(2) not in lessons}
+        known.append((student, {w for w in pieces if w.isdigit() or not is_nobody(w)}, lessons))
     for (one, ours, first), (other, theirs, second) in itertools.combinations(known, 2):
         is_respelt = sorted(bare_words(one.name)) == sorted(bare_words(other.name))
         is_related = ours and theirs and (ours <= theirs or theirs <= ours)

@@ -23,6 +23,7 @@ def names(tmp_path, file, data, columns=()):
         ("a.txt", "First\tLast\nZoë\tLee,\n007\n".encode(), ["Last", "First"]),
         ("a.csv", "Pupil\nLee, Zoë\n007".encode(), ["Pupil"]),
         ("a.csv", 'Name\n"Lee, Zoë"\n007'.encode(), []),
+        ("a.csv", "Lee, Zoë,\n,\n007,".encode(), []),
         ("a.csv", CANVAS.encode("utf-8-sig"), []),
         ("a.csv", CANVAS.encode(), ["Student"]),
         ("a.xls", "Name\tid\nLee, Zoë\t1\n007\t2".encode("utf-16"), []),

@@ -140,6 +140,15 @@ DOWNLOADS = {
         {f"Zoe\u0308_{ONE}.ipynb": work(1), f"zoë_{TWO}.ipynb": work(2, "02"), "Zoe.txt": work(4)},
         {"Zoë": 3, "Zoe": 4},
     ),
+    "dates": (
+        {"ada_2025_10_5.ipynb": work(1), "bo_2025_11_5.ipynb": work(2), "README.txt": b"Hello"},
+        {"ada_2025_10_5": 1, "bo_2025_11_5": 2},
+    ),
+    "numbers": ({"cs50/1/a.ipynb": work(1), "cs50/2/a.ipynb": work(2)}, {"'1": 1, "'2": 2}),
+    "any alphabet": (
+        {"शर्मा_7_901_a.ipynb": work(1), "Copy of शर्मा_7_902_b.ipynb": work(2, "02")},
+        {"शर्मा": 3},
+    ),
     "only like canvas": (
         {"cs_1_25_ada.ipynb": work(1), "cs_1_25_bo.ipynb": work(2), "cy/a_1_2_b.ipynb": work(3)},
         {"cs_1_25_ada": 1, "cs_1_25_bo": 2, "cy": 3},
