@@ -90,7 +90,9 @@ def _lines(path: Path, text: str) -> list[str]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     filled = [cell for line in lines if (cell := tidy(line.rstrip(",;")))]
     is_tabbed = any("\t" in line for line in lines)
-    if filled and "," in filled[0] and all(map(ONE_NAME.fullmatch, filled)) and not is_tabbed:
+    if not filled:
+        return []
+    if "," in filled[0] and all(map(ONE_NAME.fullmatch, filled)) and not is_tabbed:
         return [cell.strip('"') for cell in filled]
     if path.suffix.lower() in TABLES or is_tabbed:
         raise _needs_column(path, lines[:2])
@@ -131,14 +133,14 @@ def _from_table(
         row = dict(zip(headings, cells))
         name = tidy(" ".join(cells[place] for place in name_places))
         ids = [cells[place] for place in id_places if cells[place]]
-        if cells[0] == "Points Possible":
+        if "Points Possible" in cells:
             listed.points = row
         elif cells == table.headings or _is_canvas_furniture(listed.system, name, row):
             continue
-        elif not name:
+        elif not name or (listed.system and not cells[id_places[0]]):
             raise ValueError(
-                f"{path}, line {line}: the row {cells!r:.200} has no name. Fill it in, or delete "
-                "the row."
+                f"{path}, line {line}: the row {cells!r:.200} has no {'id' if name else 'name'}. "
+                "Fill it in, or delete the row."
             )
         else:
             if listed.system == "Moodle":

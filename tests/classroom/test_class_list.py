@@ -46,6 +46,7 @@ def test_one_column_of_last_and_first_names_needs_no_heading(tmp_path, data):
         ("a.csv", b"Name,id\nLee, Ada,1", ["Name"], "double quotes"),
         ("a.csv", b'Name\n"Ada\nBo\nCy', ["Name"], "stray"),
         ("a.csv", b"Name,id\nAda,1\n,2", ["Name"], "line 3.*no name"),
+        ("a.csv", f"{CANVAS}\nTotal,,,,,9".encode(), [], "line 7.*no id"),
         ("a.csv", b"Name,name\nAda,Lee", ["Name"], "two columns"),
         ("a.txt", b"Ada\t1\nBo\t2", [], "--column Name"),
         ("a.txt", "Zoë".encode("cp1252"), [], "--encoding"),
