@@ -20,7 +20,8 @@ class UnseenShell(InteractiveShell):
 
     def init_display_formatter(self) -> None:
         super().init_display_formatter()
-        self.display_formatter.format = lambda *_, **__: ({}, {})
+        formatter: Any = self.display_formatter
+        formatter.format = lambda *_, **__: ({}, {})
 
     def showtraceback(self, *_: Any, **__: Any) -> None:
         pass

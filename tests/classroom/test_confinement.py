@@ -158,8 +158,10 @@ caches = [Path(os.environ[name]) for name in ("MICROGRAD_LESSON_KERNELS", "NUMBA
 assert all(cache.is_relative_to(Path.home()) and not cache.exists() for cache in caches)
 """
     leave = f"""
-caches[0].mkdir()
-(caches[0] / "kernel.py").write_text("mine")
+from micrograd_lesson.lazy.cpu.compiling import kernel_folder
+kernel_folder().mkdir(exist_ok=True)
+(kernel_folder() / "kernel.py").write_text("mine")
+assert (caches[0] / "kernel.py").exists()
 import zipfile
 with zipfile.ZipFile("left_behind-1-py3-none-any.whl", "w") as wheel:
     for name, text in {WHEEL!r}.items():

@@ -1,12 +1,15 @@
 """Marks, in real kernels. One notebook holds many cases, and what needs no kernel uses the plan."""
 
+import csv
 import dataclasses
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import nbformat
 import pytest
 from lesson_files import LESSONS
+from nbformat.v4 import new_code_cell, new_notebook, new_output
 from solving import solution
 
 from micrograd_lesson.classroom import grading, kernels
@@ -14,10 +17,11 @@ from micrograd_lesson.classroom.cell_matching import lesson_by_answers
 from micrograd_lesson.classroom.planning import Check, Run, plan
 from micrograd_lesson.classroom.statements import targets
 from micrograd_lesson.classroom.submissions import Cell, lesson_cells
+from micrograd_lesson.exercises.verdict import Verdict
 
 RIGHT = "def forecast(change):\n    return 4 + 2 * change\n"
 STUBBORN = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"
-CORRECT = "Correct. Well done."
+CORRECT = repr(Verdict("Correct", "Well done."))
 
 
 def code(source, **saved):
@@ -204,6 +208,20 @@ def test_threads_grade_side_by_side_and_can_be_stopped(grade, monkeypatch):
         finally:
             kernels.stopping.set()
         assert isinstance(slow.exception(), KeyboardInterrupt)
+
+
+@pytest.mark.solved
+def test_the_command_puts_real_marks_and_notes_in_the_table(command, confined, tmp_path):
+    stale = new_code_cell('check("00.forecast", lambda change: 2 * change)')
+    stale.outputs = [new_output("display_data", {"text/plain": CORRECT})]
+    (folder := tmp_path / "class").mkdir()
+    for name, cell in {"ada": new_code_cell(RIGHT + "# mine"), "bo": stale}.items():
+        nbformat.write(new_notebook(cells=[cell]), folder / f"{name}.ipynb")
+    command("grade", folder, "--out", tmp_path / "out", *([] if confined else ["--unconfined"]))
+    with (tmp_path / "out" / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        ada, bo = csv.DictReader(file)
+    assert (ada["score"], ada["notes"], bo["score"]) == ("1", "", "0")
+    assert 'shows a saved "Correct" but gets no mark' in bo["notes"]
 
 
 @pytest.mark.solved
