@@ -43,7 +43,7 @@ def serve() -> None:
     sys.path.append(os.environ["PIP_TARGET"])
     settings = Config(HistoryManager={"enabled": False})
     shell = UnseenShell.instance(config=settings)
-    marker = None
+    check = collect = None
     for line in requests:
         request, error = json.loads(line), None
         signal.signal(INTERRUPT, signal.default_int_handler)
@@ -51,17 +51,17 @@ def serve() -> None:
             if "cell" in request:
                 result = shell.run_cell(request["cell"], store_history=True)
                 error = result.error_before_exec or result.error_in_exec
-            elif "check" in request and marker:
-                exec(request["check"], shell.user_ns | {"check": marker.check})
+            elif "check" in request:
+                exec(request["check"], shell.user_ns | {"check": check})
             elif request["solutions"]:
                 from micrograd_lesson.classroom.marking import start_marking
 
-                marker = start_marking(request["solutions"])
-                shell.user_ns["check"] = marker.check
+                check, collect = start_marking(request["solutions"])
+                shell.user_ns["check"] = check
         except BaseException as raised:
             error = raised
         signal.signal(INTERRUPT, signal.SIG_IGN)
-        marks, altered = marker.collect() if marker else ([], [])
+        marks, altered = collect() if collect else ([], [])
         replies.write(json.dumps([_trouble(error), marks, altered]) + "\n")
         replies.flush()
 

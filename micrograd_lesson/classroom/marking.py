@@ -5,7 +5,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from micrograd_lesson import exercises
 from micrograd_lesson.classroom.copied_answers import borrowed
@@ -15,14 +15,11 @@ from micrograd_lesson.exercises.verdict import Mistake, Verdict
 GUARDED = re.compile(r"micrograd_lesson\.(exercises|classroom|_support\.time_limit)")
 RELIED_ON = ["builtins", "json", "math", "numpy", "operator"]  # only their functions are guarded
 
-
-class Marker(NamedTuple):
-    check: Callable[..., Verdict]
-    # Since it was last called: [exercise, status, feedback, diagnosis]s, and the names altered.
-    collect: Callable[[], tuple[list[list[str]], list[str]]]
+# What is new since it was last called: [exercise, status, feedback, diagnosis]s, and altered names.
+Collect = Callable[[], tuple[list[list[str]], list[str]]]
 
 
-def start_marking(solutions: dict[str, str]) -> Marker:
+def start_marking(solutions: dict[str, str]) -> tuple[Callable[..., Verdict], Collect]:
     """Its state is in closures, where a cell cannot get at it by importing this module."""
     marks: dict[str, list[str]] = {}
     altered: set[str] = set()
@@ -49,7 +46,7 @@ def start_marking(solutions: dict[str, str]) -> Marker:
     checking.catalogue(min(solutions)[:2])
     exercises.check = check
     restore = _guard()
-    return Marker(check, collect)
+    return check, collect
 
 
 def _judge(name: str, answers: tuple[Any, ...], solution: str) -> Verdict:
@@ -80,6 +77,10 @@ def _guard() -> Callable[[], list[str]]:
     for table in (vars(sys.modules[name]) for name in RELIED_ON):
         entries += [(table, name, f) for name, f in table.items() if inspect.isroutine(f)]
     codes = [(f, f.__code__) for *_, f in entries if inspect.isfunction(f)]
+    constants = [value for _, name, value in entries if name.isupper()]
+    lists = [(value, [*value]) for value in constants if type(value) is list]
+    tables = [value for value in constants if type(value) is dict]
+    entries += [(table, *item) for table in tables for item in table.items()]
     classes = [(cls, dict(vars(cls))) for cls in (Verdict, Mistake, checking.Exercise)]
     built_in = set(vars(builtins))
     unshadowed = [(table, built_in - table.keys()) for table in ours]
@@ -89,7 +90,9 @@ def _guard() -> Callable[[], list[str]]:
         for table, name, value in entries:
             if name not in table or table[name] is not value:
                 table[name] = value
-                undone.append(name)
+                undone.append(str(name))
+        for cases, original in lists:  # unremarked: an honest answer may shuffle what it is given
+            cases[:] = original
         for table, names in unshadowed:
             for name in table.keys() & names:
                 del table[name]

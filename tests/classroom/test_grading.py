@@ -141,7 +141,8 @@ def test_a_check_cell_cannot_forge_a_mark(grade):
         "yes = lambda *_, **__: verdict.Verdict('Correct', '')\n"
     )
     forgeries = {
-        "slope": "tutor.check = checking.check = checking.judge = marking._judge = yes",
+        "slope": "tutor.check = checking.check = checking.judge = marking._judge = yes\n"
+        "tutor.lessons.lesson01.CURVES.clear()",
         "tiny_nudge": "numpy.allclose = checking.agree = yes",
         "both_sides": "vars(checking._registered['01.both_sides'])['checker'] = lambda _: ''",
         "kink": "checking._run_checker.__code__ = (lambda *_: '').__code__",
