@@ -68,7 +68,7 @@ class Register:
 
     def _match(self, label: Label) -> Match:
         group = self._find("group", "".join(bare_words(label.name)))
-        if group and not self._named(label.name):
+        if group and not self.candidates(label):
             return Match(group, f"counts for the group: {_shown(group)}.")
         if not label.id:
             return self._only(self.candidates(label), label)

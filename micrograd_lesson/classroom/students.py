@@ -75,7 +75,7 @@ def find_students(
     search = _Search(Register(listed) if listed else None)
     deepest_first = sorted(owners, key=len, reverse=True)
     given = [(_take_out(download, path), owners[path]) for path in deepest_first]
-    search.sort_out(download.inside or [])
+    search.sort_out(download.inside or [], is_whole=True)
     if search.doubts:
         raise ValueError("\n".join(["Nobody was graded.", *search.doubts]))
     students = _gather(search.labels)
@@ -124,7 +124,7 @@ class _Search:
     remarks: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
-    def sort_out(self, entries: list[Entry], is_late: bool = False) -> None:
+    def sort_out(self, entries: list[Entry], is_whole: bool, is_late: bool = False) -> None:
         """Label what lies side by side in a folder that holds the class, or a part of it."""
         labels = system_labels(entries)
         with_work = [entry for entry in entries if entry.lessons()]
@@ -132,8 +132,9 @@ class _Search:
         for entry in entries:
             if entry in labels:
                 continue
-            if entry.inside and self._holds_students(entry, is_alone=with_work == [entry]):
-                self.sort_out(entry.inside, is_late or "late" in words(entry.name))
+            is_alone = is_whole and with_work == [entry]
+            if entry.inside and self._holds_students(entry, is_alone):
+                self.sort_out(entry.inside, is_alone, is_late or "late" in words(entry.name))
             else:
                 plain.append(entry)
         are_students = not labels and any(entry.lessons() for entry in plain)
@@ -163,6 +164,7 @@ class _Search:
         return bool(self.register and self.register.candidates(label))
 
     def _holds_students(self, folder: Entry, is_alone: bool) -> bool:
+        """A folder that `is_alone` has all the work in it, so it is seldom one student's."""
         own = plain_label(folder)
         if not folder.lessons() or self._is_listed(own):
             return False

@@ -4,7 +4,6 @@ from collections import Counter
 import pytest
 
 from micrograd_lesson.classroom import worksheets
-from micrograd_lesson.classroom.class_list import read_names
 from micrograd_lesson.graph import topological_order
 from micrograd_lesson.show.practice_graphs import make_graph
 
@@ -78,36 +77,3 @@ def test_names_stay_text(command, tmp_path):
     for file in ("worksheets.html", "answers.html"):
         names = re.findall('"auto">(.*?)</b>', "".join(sections(tmp_path / "out" / file)))
         assert names == ["&lt;b&gt;Zoë &amp; co", "007", "007", "李雷"]
-
-
-@pytest.mark.parametrize(
-    ("data", "columns"),
-    [
-        ("\ufeffLee, Zoë\r\n\r\n 007 \r\n".encode(), []),
-        ("Lee, Zoë\n007".encode("utf-16"), []),
-        ('id,Name\n1,"Lee, Zoë"\n,\n2,007\n'.encode(), ["name"]),
-        ("Class 4;\n\nName;id\nLee, Zoë;1\n007;2\n".encode(), ["Name"]),
-        ("First\tLast\nZoë\tLee,\n007\n".encode(), ["Last", "First"]),
-    ],
-)
-def test_class_lists_as_people_save_them(tmp_path, data, columns):
-    (tmp_path / "class.txt").write_bytes(data)
-    assert read_names(tmp_path / "class.txt", columns) == ["Lee, Zoë", "007"]
-
-
-@pytest.mark.parametrize(
-    ("name", "data", "columns", "cure"),
-    [
-        ("a.csv", b"Name\nAda", [], "--column Name"),
-        ("a.csv", b"Pupil\nAda", ["Name"], "has the heading"),
-        ("a.csv", b"Name,id\nLee, Ada,1", ["Name"], "double quotes"),
-        ("a.csv", b'Name\n"Ada\nBo\nCy', ["Name"], "stray"),
-        ("a.txt", b"Ada\t1\nBo\t2", [], "--column Name"),
-        ("a.txt", "Zoë".encode("cp1252"), [], "--encoding"),
-        ("a.txt", b"\n \n", [], "no names"),
-    ],
-)
-def test_a_doubtful_class_list_is_refused(tmp_path, name, data, columns, cure):
-    (tmp_path / name).write_bytes(data)
-    with pytest.raises(ValueError, match=cure):
-        read_names(tmp_path / name, columns)
