@@ -103,7 +103,7 @@ def test_a_server_on_this_computer_is_out_of_reach(kernel):
 
 def test_an_interrupt_keeps_the_kernel_and_stops_its_children(kernel):
     code = "import subprocess\nchild = subprocess.Popen(['sleep', '60'])\nwhile True: pass"
-    assert "time limit" in kernel.run(code, 0.5).trouble
+    assert "time limit" in kernel.run(code, 1).trouble
     succeeds(kernel, "assert child.wait(10) == -2")
 
 

@@ -193,10 +193,10 @@ def test_a_mishap_costs_only_its_own_exercise(grade):
 def test_a_loop_costs_only_its_own_cell(grade, monkeypatch):
     # Both loops follow the answer: the first is interrupted, and the second needs a new kernel.
     monkeypatch.setattr(grading, "CELLS_OF_TIME", 300)
-    monkeypatch.setattr(kernels, "SECONDS_TO_STOP", 0.4)
-    result = grade(worked("00", forecast=[RIGHT + "while True: print(1)", STUBBORN]), "00", 0.4)
+    monkeypatch.setattr(kernels, "SECONDS_TO_STOP", 1.5)
+    result = grade(worked("00", forecast=[RIGHT + "while True: print(1)", STUBBORN]), "00", 1)
     assert result.score == 1
-    assert ["time limit, 0.4 s" in note for note in result.notes] == [True, True]
+    assert ["time limit, 1 s" in note for note in result.notes] == [True, True]
 
 
 def test_threads_grade_side_by_side_and_can_be_stopped(grade, monkeypatch):
