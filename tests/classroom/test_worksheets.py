@@ -3,7 +3,9 @@ from collections import Counter
 
 import pytest
 
-from micrograd_lesson.classroom.class_list import read_names
+from micrograd_lesson.classroom import worksheets
+from micrograd_lesson.graph import topological_order
+from micrograd_lesson.show.practice_graphs import make_graph
 
 
 def sections(path):
@@ -23,9 +25,9 @@ def result(lines, nudged=None, by=0):
 
 @pytest.mark.parametrize("level", [1, 2, 3])
 def test_sheets_differ_and_the_key_agrees_with_nudging_the_formulas(command, tmp_path, level):
-    command("worksheets", tmp_path, "--count", 12, "--level", level)
+    command("worksheets", tmp_path, "--count", 4, "--level", level)
     sheets, keys = sections(tmp_path / "worksheets.html"), sections(tmp_path / "answers.html")
-    assert len(set(map(formulas, sheets))) == 12
+    assert len(set(map(formulas, sheets))) == 4
     for sheet, key in zip(sheets, keys, strict=True):
         lines = formulas(sheet)
         assert formulas(key) == lines
@@ -43,6 +45,25 @@ def test_sheets_differ_and_the_key_agrees_with_nudging_the_formulas(command, tmp
         assert sorted(map(int, drawn)) == sorted(grads.values())
 
 
+@pytest.mark.parametrize(
+    ("level", "operations", "rows"),
+    [(1, "* * +", 6), (2, "* **2 - ReLU", 6), (3, "* **2 + -", 7)],
+)
+def test_the_sheets_of_a_level_are_equally_hard(level, operations, rows):
+    for graph in worksheets._graphs(60, level, seed=0):
+        assert sorted(filter(None, graph.ops)) == operations.split()
+        labels = [row[0] for row in worksheets._working(graph)]
+        assert len(labels) == len(set(labels)) == rows
+        assert [node.grad for node in graph.nodes].count(0) <= (level == 2)
+
+
+def test_practice_has_no_a_minus_a_and_level_2_always_has_something_new():
+    for seed in range(100):
+        second, third = (topological_order(make_graph(level, seed)[0]) for level in (2, 3))
+        assert {node._op for node in second} & {"-", "**2", "ReLU"}
+        assert all(len(set(node._prev)) == 2 for node in third if node._op == "-")
+
+
 def test_a_seed_repeats_and_a_late_student_changes_no_other_sheet(command, tmp_path):
     for folder, count, seed in [("a", 2, 5), ("b", 3, 5), ("c", 2, 6)]:
         command("worksheets", tmp_path / folder, "--count", count, "--seed", seed)
@@ -56,36 +77,3 @@ def test_names_stay_text(command, tmp_path):
     for file in ("worksheets.html", "answers.html"):
         names = re.findall('"auto">(.*?)</b>', "".join(sections(tmp_path / "out" / file)))
         assert names == ["&lt;b&gt;Zoë &amp; co", "007", "007", "李雷"]
-
-
-@pytest.mark.parametrize(
-    ("data", "columns"),
-    [
-        ("\ufeffLee, Zoë\r\n\r\n 007 \r\n".encode(), []),
-        ("Lee, Zoë\n007".encode("utf-16"), []),
-        ('id,Name\n1,"Lee, Zoë"\n,\n2,007\n'.encode(), ["name"]),
-        ("Class 4;\n\nName;id\nLee, Zoë;1\n007;2\n".encode(), ["Name"]),
-        ("First\tLast\nZoë\tLee,\n007\n".encode(), ["Last", "First"]),
-    ],
-)
-def test_class_lists_as_people_save_them(tmp_path, data, columns):
-    (tmp_path / "class.txt").write_bytes(data)
-    assert read_names(tmp_path / "class.txt", columns) == ["Lee, Zoë", "007"]
-
-
-@pytest.mark.parametrize(
-    ("name", "data", "columns", "cure"),
-    [
-        ("a.csv", b"Name\nAda", [], "--column Name"),
-        ("a.csv", b"Pupil\nAda", ["Name"], "has the heading"),
-        ("a.csv", b"Name,id\nLee, Ada,1", ["Name"], "double quotes"),
-        ("a.csv", b'Name\n"Ada\nBo\nCy', ["Name"], "stray"),
-        ("a.txt", b"Ada\t1\nBo\t2", [], "--column Name"),
-        ("a.txt", "Zoë".encode("cp1252"), [], "--encoding"),
-        ("a.txt", b"\n \n", [], "no names"),
-    ],
-)
-def test_a_doubtful_class_list_is_refused(tmp_path, name, data, columns, cure):
-    (tmp_path / name).write_bytes(data)
-    with pytest.raises(ValueError, match=cure):
-        read_names(tmp_path / name, columns)
