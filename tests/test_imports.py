@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 import micrograd_lesson
+from micrograd_lesson._support import browser
 
 PACKAGE = Path(micrograd_lesson.__file__).parent
-ON_FIRST_USE = {"filelock", "pooch", "pygraphviz", "safetensors", "torch"}  # a browser has none
+ON_FIRST_USE = {"filelock", "pooch", "pygraphviz", "torch", *browser.HEAVY}
 ENGINES = {"engine", "dual", "tensor", "lazy", "Value", "Dual", "Tensor", "LazyArray"}
 BACK_ENDS = {"cpu", "gpu", "cpu_source", "gpu_source", "backend", "devices", "numba", "wgpu"}
 GRADIENTS = {"Tensor", "grad", "requires_grad", "no_grad", "grad_mode", "backward", "_prev"}
@@ -87,7 +88,7 @@ def test_the_command_line_loads_no_jupyter():
     assert not loaded_by("import micrograd_lesson.cli") & {"anywidget", "matplotlib", "pygraphviz"}
 
 
-def test_what_a_browser_lacks_is_not_loaded_until_it_is_used():
+def test_what_a_browser_lacks_or_must_fetch_is_not_loaded_until_it_is_used():
     code = "from micrograd_lesson import exercises, show, train; exercises.progress()"
     assert not loaded_by(code) & ON_FIRST_USE  # progress() loads every lesson's checkers
 

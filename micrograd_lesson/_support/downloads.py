@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+from micrograd_lesson._support import browser
 from micrograd_lesson._support.files import write_whole
 
 MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist"
@@ -72,7 +73,9 @@ def read(name: str) -> bytes:
     """The unpacked and checked content of one of FILES, downloaded first if it is not here."""
     path, source = folder() / name, FILES[name]
     address = f"{source.site}/{source.name_there or path.name}"
-    if not path.exists():
+    if not path.exists() and browser.ACTIVE:
+        _copy_from_site(name, path, source.sha256)
+    elif not path.exists():
         _download(address, path, source.sha256)
     content = _checked(path.read_bytes(), path, source.sha256)
     if content is None:
@@ -92,6 +95,17 @@ def _checked(data: bytes, path: Path, sha256: str) -> bytes | None:
     except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError):
         return None
     return content if hashlib.sha256(content).hexdigest() == sha256 else None
+
+
+def _copy_from_site(name: str, path: Path, sha256: str) -> None:
+    try:
+        if _checked(arrived := browser.data_file(name), path, sha256) is None:
+            raise ConnectionError("what arrived has the wrong checksum")
+    except ConnectionError as error:
+        raise Unavailable(
+            f"{path.name} could not be downloaded: {error}. Check your connection and try again."
+        ) from None
+    write_whole(path, arrived)
 
 
 def _download(address: str, path: Path, sha256: str) -> None:

@@ -6,9 +6,11 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+
+from micrograd_lesson._support import browser
 
 DRAFT = ".micrograd-draft-{}"
 ABANDONED_SECONDS = 3600
@@ -46,6 +48,8 @@ def _draft(path: Path) -> Iterator[Path]:
 
 def lock(path: Path) -> AbstractContextManager[Any]:
     """Two notebooks may be open, so they take turns with a file."""
+    if browser.ACTIVE:
+        return nullcontext()
     from filelock import FileLock
 
     return FileLock(path.with_name(f".{path.name}.lock"), timeout=5)

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
+from micrograd_lesson._support import browser
+
 T = TypeVar("T")
 guarding = ContextVar("guarding", default=False)
 
@@ -29,6 +31,7 @@ class _Discard(io.TextIOBase):
 
 def run_guarded(function: Callable[[], T], seconds: float) -> T:
     """Return `function()`, or raise TookTooLong. Its prints and random draws leave no trace."""
+    seconds *= browser.SLOWER
     caller = ctypes.c_ulong(threading.get_ident())
     finished, stopped = threading.Event(), threading.Event()
 
@@ -41,7 +44,16 @@ def run_guarded(function: Callable[[], T], seconds: float) -> T:
                 # Python's own way to raise in another thread. Windows has no alarm signal.
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(caller, ctypes.py_object(_Stop))
 
-    watchdog = threading.Thread(target=watch, daemon=True)
+    def stop() -> None:
+        if not finished.is_set():
+            stopped.set()
+            raise _Stop
+
+    watchdog = (
+        browser.Watchdog(seconds, stop)
+        if browser.ACTIVE
+        else threading.Thread(target=watch, daemon=True)
+    )
     random_state, was_guarding = random.getstate(), guarding.set(True)
     try:
         with contextlib.redirect_stdout(_Discard()):

@@ -41,6 +41,27 @@ def with_solutions(notebook: NotebookNode) -> NotebookNode:
     return solved
 
 
+def for_browser(notebook: NotebookNode) -> NotebookNode:
+    """A copy in which runs that would be too long there are smaller, each with a note above it.
+
+    Such a cell has the metadata "in_browser": {"replace": {old: new}, "note": "..."}.
+    """
+    from nbformat.v4 import new_markdown_cell
+
+    edition = copy.deepcopy(notebook)
+    cells, edition.cells = edition.cells, []
+    for cell in cells:
+        if smaller := cell.metadata.pop("in_browser", None):
+            for old, new in smaller["replace"].items():
+                if cell.source.count(old) != 1:
+                    raise ValueError(f"in_browser needs {old!r} once in the cell {cell.id}.")
+                cell.source = cell.source.replace(old, new)
+            note = f"> **In the browser:** {smaller['note']}"
+            edition.cells.append(new_markdown_cell(note, id=f"{cell.id}-note"))
+        edition.cells.append(cell)
+    return edition
+
+
 def without_solutions(notebook: NotebookNode) -> NotebookNode:
     """A copy with its stubs, checks, hints and saved outputs, but no solutions."""
     handout = copy.deepcopy(notebook)

@@ -13,15 +13,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from micrograd_lesson import datasets
 from micrograd_lesson._support.argument_checks import require_count
 from micrograd_lesson._support.neuron_chores import ACTIVATIONS, WEIGHT_LIMITS
 from micrograd_lesson.exercises.comparing import describe
 from micrograd_lesson.exercises.verdict import Mistake, Verdict
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, COLOURS, DASHES, FAINT, HUGE, ORANGE
 from micrograd_lesson.tensor import Tensor
 from micrograd_lesson.train import mse
@@ -95,7 +93,9 @@ def train(settings: Settings) -> Run:
 
 def plot_record(record: Record, title: str = "", alt: str | None = None) -> Picture:
     """A run's two losses, beside the size of each layer's gradients, step by step."""
-    figure = Figure(figsize=(9, 3.1), layout="constrained")
+    from matplotlib.ticker import MaxNLocator
+
+    figure = new_figure(figsize=(9, 3.1), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True)
     dot = "." if len(record["loss"]) <= 30 else ""
     loss, held_out = np.clip([record["loss"], record["held_out"]], 1e-12, HUGE)

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import FAINT, INK
 from micrograd_lesson.tensor import Tensor
 from micrograd_lesson.tensor.arrays import to_indices
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST, ACROSS = 64, 8
 
@@ -29,7 +30,7 @@ def plot_digits(images: Any, titles: Iterable[Any] = (), *, alt: str | None = No
         raise ValueError(f"There are {count} images and {len(names)} titles. Give one for each.")
     rows, columns = math.ceil(count / ACROSS), min(count, ACROSS)
     side = 1.9 if count <= 4 else 1.05
-    figure = Figure(figsize=(side * columns, (side + 0.4) * rows))
+    figure = new_figure(figsize=(side * columns, (side + 0.4) * rows))
     lightest = min(float(pixels.min()), 0)  # weights and gradients go below 0
     darkest = float(pixels.max()) if pixels.max() > lightest else lightest + 1
     for i, image in enumerate(pixels):
@@ -39,7 +40,7 @@ def plot_digits(images: Any, titles: Iterable[Any] = (), *, alt: str | None = No
     return picture(figure, alt or f"{count} handwritten digit{'s' * (count > 1)}.")
 
 
-def draw_digit(axes: Axes, image: np.ndarray, darkest: float, lightest: float = 0) -> None:
+def draw_digit(axes: "Axes", image: np.ndarray, darkest: float, lightest: float = 0) -> None:
     axes.imshow(image, cmap="gray_r", vmin=lightest, vmax=darkest, interpolation="nearest")
     axes.set(xticks=[], yticks=[])
 
@@ -57,7 +58,7 @@ def plot_confusion(labels: Any, predictions: Any, *, alt: str | None = None) -> 
     mistakes = np.ma.masked_array(counts, np.eye(10, dtype=bool))
     worst, right = max(mistakes.max(), 1), counts.trace()
 
-    figure = Figure(figsize=(5.4, 5.2))
+    figure = new_figure(figsize=(5.4, 5.2))
     axes = figure.add_subplot(facecolor=FAINT, xlabel="predicted digit", ylabel="true digit")
     axes.pcolormesh(range(10), range(10), mistakes, cmap="Oranges", vmin=0, vmax=worst)
     axes.set(xticks=range(10), yticks=range(10), ylim=(9.5, -0.5), aspect="equal")

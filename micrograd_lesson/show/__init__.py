@@ -2,7 +2,7 @@
 
 from micrograd_lesson.show.broadcast import plot_broadcast
 from micrograd_lesson.show.convolution.convolution import plot_convolution
-from micrograd_lesson.show.drawing import draw_dot, trace
+from micrograd_lesson.show.drawing import draw_dot, show_dot, trace
 from micrograd_lesson.show.hidden_space.hidden_space import plot_hidden_space
 from micrograd_lesson.show.layer_view import LayerView
 from micrograd_lesson.show.network import label_network, plot_network
@@ -37,5 +37,6 @@ __all__ = [
     "plot_surface",
     "plot_tangent",
     "practice",
+    "show_dot",
     "trace",
 ]

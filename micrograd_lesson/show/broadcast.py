@@ -3,16 +3,15 @@
 import math
 import numbers
 import string
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.tracing.array_formulas import axes_in_words, stretches, sum_back
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = ["plot_broadcast"]
 
@@ -57,7 +56,7 @@ def plot_broadcast(small: Any, big: Any) -> Picture:
     tall = _top_of_row(rows - 1, big_shape) + 1
     back = tall + HEADING + 0.5
     width, height = right + max(columns * CELL_WIDTH, 5.4), back + tall + HEADING
-    figure = Figure(figsize=(width * INCHES, height * INCHES))
+    figure = new_figure(figsize=(width * INCHES, height * INCHES))
     axes = figure.add_axes(
         (0, 0, 1, 1), xlim=(-0.1, width), ylim=(height - HEADING + 0.1, -HEADING)
     )
@@ -97,8 +96,11 @@ def _top_of_row(row: int, shape: tuple[int, ...]) -> float:
     return row + (SLICE_GAP * (row // shape[-2]) if len(shape) > 2 else 0)
 
 
-def _grid(axes: Axes, left: float, top: float, title: str, owners: Any, entries: Any) -> None:
+def _grid(axes: "Axes", left: float, top: float, title: str, owners: Any, entries: Any) -> None:
     """An entry and its copies share a letter as well as a colour."""
+    from matplotlib import colormaps
+    from matplotlib.patches import Rectangle
+
     axes.text(left, top - 0.85, title, fontsize=10, weight="bold")
     axes.text(left, top - 0.25, f"shape {owners.shape}", fontsize=9, color="0.3")
     for k, owner in enumerate(owners.flat):
@@ -113,7 +115,7 @@ def _grid(axes: Axes, left: float, top: float, title: str, owners: Any, entries:
             axes.text(x + 0.07, y + 0.04, LETTERS[owner], va="top", fontsize=8, style="italic")
 
 
-def _arrow(axes: Axes, start: float, end: float, y: float, above: str, below: str) -> None:
+def _arrow(axes: "Axes", start: float, end: float, y: float, above: str, below: str) -> None:
     axes.annotate("", (end, y), (start, y), arrowprops={"arrowstyle": "-|>", "color": "0.2"})
     axes.text((start + end) / 2, y - 0.2, above, ha="center", fontsize=10)
     axes.text((start + end) / 2, y + 0.2, below, ha="center", va="top", fontsize=9)

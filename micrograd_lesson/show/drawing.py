@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import graphviz
 import numpy as np
-from PIL import Image, ImageDraw
 
+from micrograd_lesson._support import browser
 from micrograd_lesson._support.argument_checks import choose
 from micrograd_lesson.graph import Node
 from micrograd_lesson.show import layout
@@ -21,7 +21,7 @@ from micrograd_lesson.tracing.heat_maps import Shown, shown
 from micrograd_lesson.tracing.outline import Outline, outline, walk
 from micrograd_lesson.tracing.probe import viewed
 
-__all__ = ["draw_dot", "trace"]
+__all__ = ["draw_dot", "show_dot", "trace"]
 
 FORMATS = ("svg", "png", "pdf", "dot", "gv")
 LARGEST_PNG = "100,100"  # inches; Graphviz cannot make a bitmap of any size it likes
@@ -64,6 +64,13 @@ def draw_dot(
     labels = [name if given else "" for name, given in zip(graph.names, graph.labelled)]
     values = [shown(node.data, padded=True) for node in graph.nodes]
     return draw(graph, labels, values, known, format, rankdir)
+
+
+def show_dot(text: str, alt: str = "A graph drawn by Graphviz.") -> Picture:
+    """Hand text in the DOT language to Graphviz, and show what it draws."""
+    if browser.ACTIVE:
+        return cast(Picture, browser.SvgPicture(layout.render(text, "svg"), alt))
+    return compact(layout.render(text, "png"), alt)
 
 
 def _is_set(grad: Any) -> bool:
@@ -120,6 +127,10 @@ class Drawing(graphviz.Digraph):
 
     def picture(self) -> Picture:
         """A PNG of bounded size, for a notebook. `.render()` gives the full detail."""
+        if browser.ACTIVE:
+            return cast(Picture, browser.SvgPicture(self._draw("svg"), self.alt))
+        from PIL import Image, ImageDraw
+
         png = self._draw("png", size=f"{PAGE_INCHES},{PAGE_INCHES}", dpi="96")
         image = Image.open(io.BytesIO(png))
         if max(image.size) < PAGE_INCHES * 96 - 2:

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 from IPython.display import display
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from micrograd_lesson._support.stopping import notebook
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, FAINT, INK, ORANGE
 
 PAUSE = 0.7  # seconds of computing between two drawings
@@ -51,7 +49,9 @@ class LayerView:
         self._output = display(data, display_id=True, **options)
 
     def _draw(self, title: str, alt: str) -> Picture:
-        figure = Figure(figsize=(10, 2.8))
+        from matplotlib.ticker import MaxNLocator
+
+        figure = new_figure(figsize=(10, 2.8))
         figure.subplots_adjust(wspace=0.35, top=0.88)
         *panels, last = figure.subplots(1, 3)
         both = np.nan_to_num([self.first, self.latest], nan=np.inf).clip(*SIZES)

@@ -11,6 +11,7 @@ from typing import Any
 import graphviz
 import numpy as np
 
+from micrograd_lesson._support import browser
 from micrograd_lesson.graph import Node
 from micrograd_lesson.tracing.heat_maps import PLAIN_CELL, grid
 from micrograd_lesson.tracing.outline import SMALLER, Outline, needs_gradient
@@ -25,16 +26,14 @@ RANGE_CARD_WIDTH = 156  # for a large array, whose smallest and largest entries 
 LINE = 18
 
 
-def parse(source: str) -> Any:
-    """Graphviz's own reading of DOT text, or a ValueError. Nothing else reaches Graphviz."""
+def render(source: str, format: str, engine: str = "dot") -> bytes:
+    """What Graphviz makes of DOT text, or a ValueError. Nothing else reaches Graphviz."""
+    if browser.ACTIVE:
+        return browser.graphviz(source, format, engine)
     import pygraphviz
 
-    return pygraphviz.AGraph(string=source)
-
-
-def render(source: str, format: str, engine: str = "dot") -> bytes:
     with _quiet():
-        return parse(source).draw(format=format, prog=engine)
+        return pygraphviz.AGraph(string=source).draw(format=format, prog=engine)
 
 
 def effort(graph: Outline) -> dict[str, str]:

@@ -4,19 +4,17 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Circle, Rectangle
-
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, INK, ORANGE
 from micrograd_lesson.show.sampling import number
 from micrograd_lesson.tracing.adapter import adapted
 from micrograd_lesson.tracing.outline import walk
 from micrograd_lesson.tracing.probe import attributes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = ["label_network", "plot_network"]
 
@@ -51,6 +49,9 @@ def plot_network(model: Any, x: Any, *, alt: str | None = None) -> Picture:
 
     It takes up to 6 layers, and 16 inputs or neurons in each. `label_network` names the graph.
     """
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Rectangle
+
     inputs, layers = _run(model, x)
     sizes = [len(inputs), *map(len, layers)]
     if max(sizes) > MAX_WIDTH or len(layers) > MAX_LAYERS:
@@ -66,7 +67,7 @@ def plot_network(model: Any, x: Any, *, alt: str | None = None) -> Picture:
     ]
     top = (max(sizes) - 1) / 2 * down + 0.55
     left, right, bottom = -0.8, len(layers) * across + 0.8, -top - (0.65 if written else 0.25)
-    figure = Figure(figsize=(right - left, top + 0.45 - bottom))
+    figure = new_figure(figsize=(right - left, top + 0.45 - bottom))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top + 0.45))
     axes.set_axis_off()
 
@@ -113,8 +114,10 @@ def label_network(model: Any, x: Any) -> Any:
 
 
 def _draw_unit(
-    axes: Axes, unit: Unit, at: tuple[float, float], sources: list[Any], written: bool
+    axes: "Axes", unit: Unit, at: tuple[float, float], sources: list[Any], written: bool
 ) -> None:
+    from matplotlib.patches import Circle
+
     for i, (weight, (x, y)) in enumerate(zip(unit.weights, sources), start=1):
         w = number(weight)
         width = 0.7 + 3.6 * math.tanh(abs(w) / 2) if math.isfinite(w) else 0.7
@@ -135,7 +138,7 @@ def _draw_unit(
         axes.text(at[0] - RADIUS, at[1] - RADIUS - 0.08, text, va="top", size=8.5, color=INK)
 
 
-def _write_inside(axes: Axes, at: tuple[float, float], name: str, node: Any) -> None:
+def _write_inside(axes: "Axes", at: tuple[float, float], name: str, node: Any) -> None:
     axes.text(at[0], at[1] + 0.04, name, ha="center", weight="bold", color=INK, zorder=4)
     axes.text(at[0], at[1] - 0.16, _short(node), ha="center", size=9, color=INK, zorder=4)
 

@@ -5,12 +5,12 @@ import hashlib
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from matplotlib.figure import Figure
-from PIL import Image
+from typing import TYPE_CHECKING, Any
 
 from micrograd_lesson._support.files import set_aside
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["picture"]
 
@@ -26,6 +26,10 @@ class Picture:
 
     def __repr__(self) -> str:
         return self.alt
+
+    @property
+    def address(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
 
     def save(self, path: str | Path) -> None:
         if Path(path).suffix.lower() not in (".png", ""):
@@ -47,12 +51,20 @@ def export(path: Path, content: bytes) -> None:
 
 def compact(png: bytes, alt: str) -> Picture:
     """Use a palette, which makes a diagram about a third of the size."""
+    from PIL import Image
+
     image, smaller = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
     image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(smaller, "PNG", optimize=True)
     return Picture(smaller.getvalue(), alt)
 
 
-def picture(figure: Figure, alt: str) -> Picture:
+def new_figure(**options: Any) -> "Figure":
+    from matplotlib.figure import Figure  # large and slow to load, and a lesson may never plot
+
+    return Figure(**options)
+
+
+def picture(figure: "Figure", alt: str) -> Picture:
     """Show a matplotlib figure with alt text, on white so that it reads in a dark theme too."""
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=90, facecolor="white", bbox_inches="tight")

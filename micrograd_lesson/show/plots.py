@@ -5,17 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from micrograd_lesson._support import numerics
 from micrograd_lesson._support.argument_checks import choose, require_count
 from micrograd_lesson.show.loss_log import read_runs
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.sampling import (
     evaluate,
     flattened,
@@ -25,6 +22,10 @@ from micrograd_lesson.show.sampling import (
     score_grid,
     slope,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 __all__ = ["plot_activations", "plot_boundary", "plot_gradients", "plot_loss", "plot_surface"]
 
@@ -75,6 +76,8 @@ def plot_loss(
     A history is a list of losses, or the name of a log, whose last five runs are drawn.
     Mini-batches make a noisy curve. `smooth=50` draws the mean of the last 50 steps over it.
     """
+    from matplotlib.ticker import MaxNLocator
+
     require_count("smooth", smooth)
     runs = [run for name, each in _named(history, "loss").items() for run in _runs(name, each)]
     figure, [axes] = _panels(1, width=6.4, height=3.4)
@@ -147,7 +150,7 @@ def plot_surface(
     return picture(figure, alt or f"{description}.")
 
 
-def _draw_paths(axes: Axes, paths: dict[str, Any]) -> None:
+def _draw_paths(axes: "Axes", paths: dict[str, Any]) -> None:
     low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
     styles = zip(cycle(COLOURS), cycle(DASHES), cycle(MARKERS))
     starts: set[tuple[float, float]] = set()
@@ -169,7 +172,7 @@ def _draw_paths(axes: Axes, paths: dict[str, Any]) -> None:
         axes.annotate("start", start, (0, 8), textcoords="offset points", ha="center", fontsize=9)
 
 
-def _draw_gradient(axes: Axes, height: Callable[..., float], at: np.ndarray, size: Any) -> None:
+def _draw_gradient(axes: "Axes", height: Callable[..., float], at: np.ndarray, size: Any) -> None:
     x, y = at.tolist()
     gradient = np.array([slope(lambda w: height(w, y), x), slope(lambda b: height(x, b), y)])
     gradient[abs(gradient) < 1e-9 * abs(height(x, y)) + 1e-12] = 0  # the nudge's rounding error
@@ -247,8 +250,10 @@ def plot_gradients(model: Any, *, alt: str | None = None) -> Picture:
     return picture(figure, alt or f"Histograms of gradient size in each layer{_for_each(model)}.")
 
 
-def _draw_histograms(axes: Axes, layers: list[np.ndarray], edges: np.ndarray) -> None:
+def _draw_histograms(axes: "Axes", layers: list[np.ndarray], edges: np.ndarray) -> None:
     """A row for each layer. Zero has no logarithm, so it gets a column of its own."""
+    from matplotlib.ticker import FuncFormatter
+
     span = edges[-1] - edges[0]
     zero = edges[0] - 0.25 * span
     for row, sizes in enumerate(layers, start=1):
@@ -293,10 +298,10 @@ def _gradients(parameter: Any) -> list[float]:
     return grad.ravel().tolist() if isinstance(grad, np.ndarray) else [number(grad)]
 
 
-def _panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, width: float, height: float) -> "tuple[Figure, list[Axes]]":
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(max(4, width * columns), height * rows), layout="constrained")
+    figure = new_figure(figsize=(max(4, width * columns), height * rows), layout="constrained")
     panels = [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,9 +1,10 @@
 """Checks for lesson 03, Seeing the graph, and the ready-made answers that it runs on."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from micrograd_lesson.engine import Value
 from micrograd_lesson.exercises.answers import Answer, returned
@@ -186,19 +187,39 @@ def require_edges(answer: Answer, text: str, graph: list[Value]) -> None:
     )
 
 
-def shown_in(box: Any) -> str:
-    label = box.attr["label"]
-    return str(box) if label in (None, "", r"\N") else label  # \N is DOT for "show the id"
+class Box(NamedTuple):
+    id: str
+    label: str
+    shape: str
 
 
-def drawing(tried: str, call: Answer) -> Any:
+class Drawn(NamedTuple):
+    nodes: list[Box]
+    edges: list[tuple[Box, Box]]
+
+
+def shown_in(box: Box) -> str:
+    return box.id if box.label in ("", r"\N") else box.label  # \N is DOT for "show the id"
+
+
+def read_dot(source: str) -> Drawn:
+    graph = json.loads(layout.render(source, "dot_json"), strict=False)
+    boxes = {
+        each["_gvid"]: Box(each["name"], each.get("label", ""), each.get("shape", ""))
+        for each in graph.get("objects", [])[graph["_subgraph_cnt"] :]
+    }
+    edges = [(boxes[edge["tail"]], boxes[edge["head"]]) for edge in graph.get("edges", [])]
+    return Drawn(list(boxes.values()), edges)
+
+
+def drawing(tried: str, call: Answer) -> Drawn:
     """The graph that Graphviz reads in the text that `call()` returns."""
     source = returned(tried, call, str, "text", "Return the lines, joined in one string.")
     if source.count("}") > source.count("{"):  # Graphviz would stop at the first, and say nothing
         cause = "The text is closed more than once. Is the } added inside a loop?"
         raise Mistake(tried, source, "one digraph { ... }", cause)
     try:
-        return layout.parse(source)
+        return read_dot(source)
     except ValueError:
         cause = "A label needs double quotes, an edge ->, and an id only letters and digits."
         if not re.fullmatch(r"(?s)\s*digraph[^{]*\{.*\}\s*", source):
@@ -228,7 +249,7 @@ def require_dot(answer: Answer, text: str, graph: list[Value]) -> None:
     tried, pairs = f"to_dot for {text}", find_edges(graph)
     with unchanged(tried, graph, pairs):
         drawn = drawing(tried, partial(answer, graph, pairs))
-    labels = {box: shown_in(box) for box in drawn.nodes()}
+    labels = {box: shown_in(box) for box in drawn.nodes}
     if len(labels) > len(graph):
         cause = "An edge names something that is no node's id, so Graphviz adds a box for it."
         cause += " Write the ends of an edge as ids, not as labels."
@@ -242,7 +263,7 @@ def require_dot(answer: Answer, text: str, graph: list[Value]) -> None:
     wanted = [(name(child), name(node)) for child, node in pairs]
     expect(
         f"the arrows of {tried}",
-        partial(arrows, [(labels[tail], labels[head]) for tail, head in drawn.edges()]),
+        partial(arrows, [(labels[tail], labels[head]) for tail, head in drawn.edges]),
         arrows(wanted),
         "Write one line for each edge: the input's id, then ->, then the node's id.",
         mistakes=[(arrows(map(reversed, wanted)), "The arrows are backwards.")],
@@ -265,7 +286,9 @@ def require_full_dot(answer: Answer, text: str, graph: list[Value]) -> None:
     tried = f"full_dot for {text}"
     with unchanged(tried, graph):
         drawn = drawing(tried, partial(answer, graph[-1]))
-    ovals = {each: shown_in(each).strip() for each in drawn if shown_in(each).strip() in ("+", "*")}
+    ovals = {
+        each: shown_in(each).strip() for each in drawn.nodes if shown_in(each).strip() in ("+", "*")
+    }
     boxes = {box_of(node, drawn, tried): name(node) for node in graph}
     expect(
         f"the ovals of {tried}",
@@ -273,36 +296,36 @@ def require_full_dot(answer: Answer, text: str, graph: list[Value]) -> None:
         sorted(node._op for node in graph if node._prev),
         "Each node with inputs needs an oval that shows its _op, with an id that nothing else has.",
     )
-    if extra := [each for each in drawn if each not in boxes and each not in ovals]:
+    if extra := [each for each in drawn.nodes if each not in boxes and each not in ovals]:
         cause = "A leaf has no oval. And Graphviz adds a shape for any unknown id in an edge."
-        raise Mistake(tried, f"an extra shape, {extra[0]}", "only the boxes and ovals", cause)
-    if {box.attr["shape"] or "" for box in boxes} & {"", "oval", "ellipse"}:
+        raise Mistake(tried, f"an extra shape, {extra[0].id}", "only the boxes and ovals", cause)
+    if {box.shape for box in boxes} & {"", "oval", "ellipse"}:
         cause = "Graphviz draws an oval unless it is told otherwise. Give each node shape=box."
         raise Mistake(tried, "a node drawn as an oval", "a box", cause)
     # An oval is known by the box that it points to, since two may show the same sign.
     called = boxes | ovals
-    for tail, head in drawn.edges():
+    for tail, head in drawn.edges:
         if tail in ovals and head in boxes:
             called[tail] = f"{ovals[tail]} of {boxes[head]}"
     oval = {node: f"{node._op} of {name(node)}" for node in graph if node._prev}
     expect(
         f"the arrows of {tried}",
-        partial(arrows, [(called[tail], called[head]) for tail, head in drawn.edges()]),
+        partial(arrows, [(called[tail], called[head]) for tail, head in drawn.edges]),
         arrows(
             [(name(child), oval[node]) for child, node in find_edges(graph)]
             + [(oval[node], name(node)) for node in oval]
         ),
-        why_not_arrows(drawn.edges(), ovals),
+        why_not_arrows(drawn.edges, ovals),
     )
 
 
-def box_of(node: Node, drawn: Any, tried: str) -> Any:
-    for box in drawn:
+def box_of(node: Node, drawn: Drawn, tried: str) -> Box:
+    for box in drawn.nodes:
         text = shown_in(box)
         if node.label in text and node.data in map(float, re.findall(r"-?\d+\.?\d*", text)):
             return box
     cause = "Each node needs a box that shows its label and its data, with an id of its own."
-    shown = describe(sorted(map(shown_in, drawn)))
+    shown = describe(sorted(map(shown_in, drawn.nodes)))
     raise Mistake(f"the shapes of {tried}", shown, f"one with {node.label} {node.data}", cause)
 
 

@@ -1,10 +1,11 @@
 """Checks for lesson 22, Your own data. Its ready-made answers are here too."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from micrograd_lesson.exercises.answers import Answer, returned
 from micrograd_lesson.exercises.checking import attempt, exercise, expect
@@ -13,6 +14,9 @@ from micrograd_lesson.exercises.known_errors import explaining
 from micrograd_lesson.exercises.unfinished import writing
 from micrograd_lesson.exercises.verdict import Mistake
 from micrograd_lesson.tensor import Linear
+
+if TYPE_CHECKING:  # `progress` reads this file, and should not wait for pandas
+    import pandas as pd
 
 Recipe = dict[str, Any]
 
@@ -32,6 +36,8 @@ def baseline_error(training_targets: np.ndarray, targets: np.ndarray) -> float:
 
 
 def learn_recipe(train: pd.DataFrame, columns: list[str]) -> Recipe:
+    import pandas as pd
+
     def entry(values: pd.Series) -> dict[str, Any]:
         if not pd.api.types.is_numeric_dtype(values):
             return {"categories": sorted(set(values))}
@@ -62,6 +68,8 @@ def likely_range(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _cats() -> pd.DataFrame:
+    import pandas as pd
+
     """With gaps, a constant column, and row labels out of order, as they are after a split."""
     columns = {
         "coat": ["tabby", "black", np.nan, "tabby", "ginger"],
@@ -83,6 +91,8 @@ def _on_a_copy(tried: str, answer: Answer, table: pd.DataFrame, *rest: Any) -> A
 
 @exercise("22.split", "Three piles")
 def check_split(answer: Answer) -> str:
+    import pandas as pd
+
     rng, tests = np.random.default_rng(0), []
     with writing(answer), explaining("are in the [columns]", BY_POSITION):
         for n in (50, 50, 103):

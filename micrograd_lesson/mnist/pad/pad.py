@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 import traitlets
-from matplotlib.figure import Figure
 
 from micrograd_lesson.mnist.framing import from_strokes
 from micrograd_lesson.mnist.model import Model, pretrained, probabilities, to_inputs
 from micrograd_lesson.mnist.plots import draw_digit
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, INK
 from micrograd_lesson.show.shared.widget import PicturedWidget, front_end
 
@@ -58,7 +57,7 @@ class DigitPad(PicturedWidget):
 
     def _picture(self) -> Picture:
         image = from_strokes(EXAMPLE)
-        figure = Figure(figsize=(7.5, 2.5), layout="constrained")
+        figure = new_figure(figsize=(7.5, 2.5), layout="constrained")
         pad, seen, bars = figure.subplots(1, 3)
         pad.plot(*np.array(EXAMPLE[0]).T, color=INK, lw=4, solid_capstyle="round")
         pad.set(title="A drawing", xlim=(0, 280), ylim=(280, 0), xticks=[], yticks=[], aspect=1)

@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, INK, ORANGE
 from micrograd_lesson.show.shared.widget import TableWidget, front_end
 
@@ -19,6 +17,8 @@ class SlidingFilter(TableWidget):
     _esm, _css = front_end(__file__)
 
     def _picture(self) -> Picture:
+        from matplotlib.patches import Rectangle
+
         steps = self.table["steps"]
         step = steps[-1] if steps[-1]["backward"] else steps[len(steps) // 2]
         names = self.table["names"][3:] if step["backward"] else self.table["names"][:3]
@@ -27,7 +27,7 @@ class SlidingFilter(TableWidget):
         height, width = grids[1].shape
         boxes = [(column, row, width, height), (0, 0, width, height), (column, row, 1, 1)]
         sides = [max(grid.shape[1], 2.5) for grid in grids]
-        figure = Figure(figsize=(7.5, 3), layout="constrained")
+        figure = new_figure(figsize=(7.5, 3), layout="constrained")
         panels = figure.subplots(1, 3, width_ratios=sides)
         for axes, name, grid, (x, y, *size) in zip(panels, names, grids, boxes):
             axes.pcolormesh(np.zeros(grid.shape), cmap="gray_r", vmin=0, vmax=1, ec="0.8", lw=0.5)

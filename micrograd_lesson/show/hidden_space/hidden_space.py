@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, INK, ORANGE, SHADES
 from micrograd_lesson.show.sampling import flattened, number
 from micrograd_lesson.show.shared.widget import TableWidget, front_end
@@ -23,7 +22,7 @@ class HiddenSpace(TableWidget):
         frames, (across, up) = self.table["frames"], self.table["hidden_ranges"]
         halfway = (frames[0]["loss"] + frames[-1]["loss"]) / 2
         middle = min(frames, key=lambda frame: abs(frame["loss"] - halfway))
-        figure = Figure(figsize=(9, 3.5), layout="constrained")
+        figure = new_figure(figsize=(9, 3.5), layout="constrained")
         panels = figure.subplots(1, 3, sharey=True)
         for axes, frame in zip(panels, (frames[0], middle, frames[-1])):
             w1, w2, b = frame["output"]

@@ -52,16 +52,19 @@ class Pictured:
         return f"<{type(self).__name__} widget>"
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._bundle(self._picture(), **options)
+
+    def _bundle(self, picture: Picture, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         live = super()._repr_mimebundle_(**options) or {}  # type: ignore[misc]
-        still, metadata = self._picture()._repr_mimebundle_()
+        still, metadata = picture._repr_mimebundle_()
         return {**(live[0] if isinstance(live, tuple) else live), **still}, metadata
 
     def _ipython_display_(self) -> None:
         """The widget, and then what stands in for it when the saved notebook is opened again."""
-        data, metadata = self._repr_mimebundle_()
+        data, metadata = self._bundle(picture := self._picture())
         display(data, metadata=metadata, raw=True)
         # Where a notebook is not trusted, the style is dropped, and the first picture shows.
-        source, alt = f"data:image/png;base64,{data['image/png']}", escape(data["text/plain"])
+        source, alt = picture.address, escape(picture.alt)
         stand_in = (
             f"<style>{load(Path(__file__).with_name('stand_in.css'))}</style>"
             f'<div class="mgl-stand-in"><img style="display:none" src="{source}" alt="{alt}">'

@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from micrograd_lesson._support.nudging import nudge
-from micrograd_lesson.show.pictures import Picture, picture
+from micrograd_lesson.show.pictures import Picture, new_figure, picture
 from micrograd_lesson.show.plots import BLUE, FAINT, INK, ORANGE
 from micrograd_lesson.show.sampling import (
     evaluate,
@@ -31,7 +30,7 @@ class Tangent(TableWidget):
         table = self.table
         point, h = table["points"][table["start"]], table["nudges"][0]
         x, y, nudged = point["x"], point["y"], point["nudged"][0]
-        figure = Figure(figsize=(5.6, 3.5))
+        figure = new_figure(figsize=(5.6, 3.5))
         axes = figure.add_subplot(xlabel="x", ylabel="f(x)", xlim=table["across"], ylim=table["up"])
         axes.plot(*np.array(table["curve"], dtype=float).T, color=INK, lw=2, label="f")
         if y is not None and nudged is not None:

@@ -1,0 +1,221 @@
+"""All that differs when the course runs in a browser, on Pyodide. Elsewhere it does nothing.
+
+Pyodide has no threads, sockets or Graphviz, and a cell runs without ever letting the page speak.
+The site's start-up script provides `viz`, which is Viz.js, and `courseData`, the data's address.
+"""
+
+import hashlib
+import importlib.machinery
+import io
+import json
+import os
+import re
+import signal
+import sys
+import sysconfig
+import time
+import zipfile
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+from urllib.parse import urljoin
+
+ACTIVE = sys.platform == "emscripten"
+SLOWER = 3 if ACTIVE else 1  # than native Python, so time limits are this much longer
+# Fetched at their first import. Only these, or a library's optional imports would fetch more.
+HEAVY = {
+    "matplotlib": "matplotlib",
+    "pandas": "pandas",
+    "PIL": "pillow",
+    "safetensors": "safetensors",
+}
+# Python looks in this "buffer" for a signal as it runs, and so finds an alarm ten times a second.
+# That slows a tight loop by a tenth, where a sys.monitoring callback makes it five times as slow.
+ALARM_CLOCK = """({
+  due: 0,
+  get 0() { return Date.now() < this.due ? 0 : ((this.due = Date.now() + 100), 14); },
+  set 0(_cleared) {},
+})"""
+
+if ACTIVE:
+    import js
+    import pyodide_js
+    from pyodide.code import run_js
+    from pyodide.ffi import JsException, to_js
+
+
+def fetch(address: str) -> bytes:
+    request = js.XMLHttpRequest.new()
+    request.open("GET", address, False)
+    request.responseType = "arraybuffer"
+    try:
+        request.send()
+    except JsException:
+        raise ConnectionError(f"{address} cannot be reached") from None
+    if request.status != 200:
+        raise ConnectionError(f"{address} gave the error {request.status}")
+    return request.response.to_bytes()
+
+
+def data_file(name: str) -> bytes:
+    return fetch(js.courseData + name)
+
+
+class _HeavyPackages:
+    """The kernel loads what a cell itself imports. This loads what the package imports for it."""
+
+    def find_spec(self, name: str, *_: Any) -> Any:
+        if name not in HEAVY or not hasattr(pyodide_js.lockfile.packages, HEAVY[name]):
+            return None
+        try:
+            self._install(HEAVY[name])
+        except ConnectionError as error:
+            raise ImportError(
+                f"{name} could not be loaded: {error}. Check your connection, and run this again."
+            ) from None
+        importlib.invalidate_caches()
+        return importlib.machinery.PathFinder.find_spec(name)
+
+    def _install(self, package: str) -> None:
+        entry = getattr(pyodide_js.lockfile.packages, re.sub(r"[-_.]+", "-", package).lower())
+        if hasattr(pyodide_js.loadedPackages, entry.name):
+            return
+        for needed in entry.depends:
+            self._install(needed)
+        wheel = fetch(address := urljoin(pyodide_js.lockfileBaseUrl, entry.file_name))
+        if hashlib.sha256(wheel).hexdigest() != entry.sha256:
+            raise ConnectionError(f"{address} arrived damaged")
+        zipfile.ZipFile(io.BytesIO(wheel)).extractall(sysconfig.get_path("purelib"))
+        setattr(pyodide_js.loadedPackages, entry.name, "default channel")
+
+
+def graphviz(source: str, format: str, engine: str) -> bytes:
+    if format in ("png", "pdf"):
+        raise ValueError(f"In a browser, Graphviz cannot make a {format.upper()}. Ask for an SVG.")
+    result = js.viz.render(source, to_js({"format": format, "engine": engine}))
+    if result.status != "success":
+        reasons = "; ".join(error.message for error in result.errors) or "it holds no graph"
+        raise ValueError(f"Graphviz cannot read this text: {reasons}")
+    return result.output.encode()
+
+
+@dataclass(frozen=True, repr=False)
+class SvgPicture:
+    """Stands in for a Picture of a graph. It is an <img>, which an untrusted notebook shows too."""
+
+    svg: bytes
+    alt: str
+
+    def __repr__(self) -> str:
+        return self.alt
+
+    @property
+    def address(self) -> str:
+        return f"data:image/svg+xml;base64,{b64encode(self.svg).decode()}"
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        points = re.findall(rb'<svg width="(\d+)pt"', self.svg)[0].decode()
+        # It shrinks to fit by a quarter at most, and then scrolls.
+        image = f'<img style="min-width:{points}px" src="{self.address}" alt="{escape(self.alt)}">'
+        html = f'<div style="overflow:auto;max-height:900px">{image}</div>'
+        return {"text/html": html, "text/plain": self.alt}, {}
+
+
+class Watchdog:
+    """In place of a thread: from `start` until `join`, calls `stop` whenever the time is up."""
+
+    watching: list["Watchdog"] = []
+
+    def __init__(self, seconds: float, stop: Callable[[], None]) -> None:
+        self.left, self.stop = seconds, stop
+
+    def start(self) -> None:
+        self.last_look = time.monotonic()
+        self.watching.append(self)
+
+    def join(self) -> None:
+        self.watching.remove(self)
+
+    def look(self) -> None:
+        # A long silence is a download, or a computer asleep, and no fault of the code.
+        self.left -= min(time.monotonic() - self.last_look, 2)
+        self.last_look = time.monotonic()
+        if self.left < 0:
+            self.stop()
+
+
+class _StopButton:
+    """No message reaches a busy kernel, but it can tell whether an address still exists.
+
+    So each cell announces the address of an empty blob, which the page revokes to stop it.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self.kernel, self.address, self.due = kernel, "", 0.0
+        self.page = js.BroadcastChannel.new("micrograd-lesson-stop")
+
+    def begin_cell(self, *_: Any) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # as a native kernel does
+        self._announce()
+
+    def end_cell(self, *_: Any) -> None:
+        address, self.address = self.address, ""
+        js.URL.revokeObjectURL(address)
+
+    def _announce(self) -> None:
+        self.address = js.URL.createObjectURL(js.Blob.new())
+        self.due = time.monotonic() + 0.5
+        session = self.kernel.get_parent()["header"]["session"]
+        self.page.postMessage(to_js({"session": session, "address": self.address}))
+
+    def look(self) -> None:
+        if self.address and time.monotonic() > self.due:
+            self.due = time.monotonic() + 0.5
+            try:
+                fetch(self.address)
+            except ConnectionError:
+                self._announce()  # for a second press
+                signal.raise_signal(signal.SIGINT)
+
+
+def _keep_none_in_messages() -> None:
+    """The kernel hands None to JavaScript as `undefined`, which then drops out of a message."""
+    from pyodide_kernel.comm import Comm
+    from pyodide_kernel.jsonutil import json_clean
+
+    publish = Comm.publish_msg
+
+    def as_json(comm: Any, kind: str, data: Any = None, *rest: Any, **more: Any) -> None:
+        publish(comm, kind, js.JSON.parse(json.dumps(json_clean(data or {}))), *rest, **more)
+
+    Comm.publish_msg = as_json
+
+
+def _start() -> None:
+    from pyodide_kernel import ipython_shell
+    from tqdm import tqdm
+
+    sys.meta_path.append(_HeavyPackages())
+    # In memory: the learner's own files are kept elsewhere, and the browser caches downloads.
+    os.environ.setdefault("MICROGRAD_LESSON_DATA", "/tmp/data")
+    tqdm.monitor_interval = 0  # or it would start a thread
+    _keep_none_in_messages()
+
+    button = _StopButton(ipython_shell.kernel)
+    ipython_shell.events.register("pre_run_cell", button.begin_cell)
+    ipython_shell.events.register("post_run_cell", button.end_cell)
+    button.begin_cell()
+
+    def look_around(*_: Any) -> None:
+        button.look()
+        for watchdog in Watchdog.watching:
+            watchdog.look()
+
+    signal.signal(signal.SIGALRM, look_around)
+    pyodide_js.setInterruptBuffer(run_js(ALARM_CLOCK))
+
+
+if ACTIVE:
+    _start()
