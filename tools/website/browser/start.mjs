@@ -1,0 +1,79 @@
+// Start Pyodide with Graphviz, and with packages that arrive when they are first imported.
+// JupyterLite's kernel loads this in place of pyodide.mjs. It runs in Node too.
+
+const here = (name) => new URL(name, import.meta.url);
+const fs = here(".").protocol === "file:" && (await import("node:fs"));
+const page = fs ? null : new BroadcastChannel(here("../").href); // which shows what is loading
+
+const IMPORT_HOOK = `
+import sys
+
+class FetchOnImport:
+    def find_spec(self, name, path=None, target=None):
+        if path is None:
+            if trouble := fetch_package_of(name):
+                raise ImportError(trouble, name=name)
+
+sys.meta_path.insert(0, FetchOnImport())
+`;
+
+/** Python's import cannot wait for a promise, and a worker is allowed to block. */
+function readNow(name) {
+  if (fs) return new Uint8Array(fs.readFileSync(here(name)));
+  const request = new XMLHttpRequest();
+  request.open("GET", here(name), false);
+  request.responseType = "arraybuffer";
+  request.send();
+  if (request.status !== 200) throw new Error(`status ${request.status}`);
+  return new Uint8Array(request.response);
+}
+
+function fetchOnImport(pyodide, packages) {
+  const extractDir = pyodide.runPython("__import__('site').getsitepackages()[0]", { globals: pyodide.toPy({}) });
+  const owners = new Map(Object.entries(packages).flatMap(([name, { imports }]) => imports.map((each) => [each, name])));
+  const loaded = (name) => pyodide.loadedPackages[packages[name].name];
+
+  function install(name) {
+    if (loaded(name)) return;
+    packages[name].depends.forEach(install);
+    pyodide.unpackArchive(readNow(packages[name].file_name), "wheel", { extractDir });
+    pyodide.loadedPackages[packages[name].name] = "default channel";
+  }
+
+  function fetch_package_of(module) {
+    const name = owners.get(module);
+    if (!name || loaded(name)) return "";
+    page?.postMessage({ loading: name });
+    try {
+      install(name);
+      pyodide.pyimport("importlib").invalidate_caches();
+      return "";
+    } catch (error) {
+      return `${name} could not be downloaded (${error.message}). Check your connection, and run the cell again.`;
+    } finally {
+      page?.postMessage({ loaded: name });
+    }
+  }
+
+  pyodide.runPython(IMPORT_HOOK, { globals: pyodide.toPy({ fetch_package_of }) });
+  pyodide.loadPackagesFromImports = async () => []; // the kernel's way, which sees only a cell's own imports
+}
+
+async function readLock() {
+  if (fs) return JSON.parse(fs.readFileSync(here("pyodide-lock.json"), "utf8"));
+  return (await fetch(here("pyodide-lock.json"), { cache: "no-cache" })).json(); // it names this release's wheel
+}
+
+export async function loadPyodide(options = {}) {
+  page?.postMessage({ loading: "Python" });
+  const folder = fs ? (await import("node:url")).fileURLToPath(here(".")) : here(".").href;
+  const [lock, official, graphviz] = await Promise.all([readLock(), import(here("pyodide.mjs").href), import(here("viz.mjs").href)]);
+  const [pyodide, viz] = await Promise.all([
+    official.loadPyodide({ ...options, indexURL: folder, packageBaseUrl: folder, lockFileContents: lock }),
+    graphviz.instance(),
+  ]);
+  Object.assign(globalThis, { viz, courseData: here("../data/").href });
+  fetchOnImport(pyodide, lock.packages);
+  page?.postMessage({ loaded: "Python" });
+  return pyodide;
+}
