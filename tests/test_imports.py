@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 import micrograd_lesson
-from micrograd_lesson._support import browser
 
 PACKAGE = Path(micrograd_lesson.__file__).parent
-ON_FIRST_USE = {"filelock", "pooch", "pygraphviz", "torch", *browser.HEAVY}
+# A browser has none of the first four, and has to download the others.
+ON_FIRST_USE = {"filelock", "pooch", "pygraphviz", "torch"}
+ON_FIRST_USE |= {"matplotlib", "pandas", "PIL", "safetensors"}
 ENGINES = {"engine", "dual", "tensor", "lazy", "Value", "Dual", "Tensor", "LazyArray"}
 BACK_ENDS = {"cpu", "gpu", "cpu_source", "gpu_source", "backend", "devices", "numba", "wgpu"}
 GRADIENTS = {"Tensor", "grad", "requires_grad", "no_grad", "grad_mode", "backward", "_prev"}

@@ -1,36 +1,26 @@
 """All that differs when the course runs in a browser, on Pyodide. Elsewhere it does nothing.
 
 Pyodide has no threads, sockets or Graphviz, and a cell runs without ever letting the page speak.
-The site's start-up script provides `viz`, which is Viz.js, and `courseData`, the data's address.
+The site's start-up script fetches each package at its first import, and provides `viz`, which is
+Viz.js, and `courseData`, the address of the data.
 """
 
-import hashlib
-import importlib.machinery
-import io
 import json
 import os
 import re
 import signal
 import sys
-import sysconfig
 import time
-import zipfile
+import traceback
 from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
+from types import FrameType
 from typing import Any
-from urllib.parse import urljoin
 
 ACTIVE = sys.platform == "emscripten"
 SLOWER = 3 if ACTIVE else 1  # than native Python, so time limits are this much longer
-# Fetched at their first import. Only these, or a library's optional imports would fetch more.
-HEAVY = {
-    "matplotlib": "matplotlib",
-    "pandas": "pandas",
-    "PIL": "pillow",
-    "safetensors": "safetensors",
-}
 # Python looks in this "buffer" for a signal as it runs, and so finds an alarm ten times a second.
 # That slows a tight loop by a tenth, where a sys.monitoring callback makes it five times as slow.
 ALARM_CLOCK = """({
@@ -61,34 +51,6 @@ def fetch(address: str) -> bytes:
 
 def data_file(name: str) -> bytes:
     return fetch(js.courseData + name)
-
-
-class _HeavyPackages:
-    """The kernel loads what a cell itself imports. This loads what the package imports for it."""
-
-    def find_spec(self, name: str, *_: Any) -> Any:
-        if name not in HEAVY or not hasattr(pyodide_js.lockfile.packages, HEAVY[name]):
-            return None
-        try:
-            self._install(HEAVY[name])
-        except ConnectionError as error:
-            raise ImportError(
-                f"{name} could not be loaded: {error}. Check your connection, and run this again."
-            ) from None
-        importlib.invalidate_caches()
-        return importlib.machinery.PathFinder.find_spec(name)
-
-    def _install(self, package: str) -> None:
-        entry = getattr(pyodide_js.lockfile.packages, re.sub(r"[-_.]+", "-", package).lower())
-        if hasattr(pyodide_js.loadedPackages, entry.name):
-            return
-        for needed in entry.depends:
-            self._install(needed)
-        wheel = fetch(address := urljoin(pyodide_js.lockfileBaseUrl, entry.file_name))
-        if hashlib.sha256(wheel).hexdigest() != entry.sha256:
-            raise ConnectionError(f"{address} arrived damaged")
-        zipfile.ZipFile(io.BytesIO(wheel)).extractall(sysconfig.get_path("purelib"))
-        setattr(pyodide_js.loadedPackages, entry.name, "default channel")
 
 
 def graphviz(source: str, format: str, engine: str) -> bytes:
@@ -138,12 +100,19 @@ class Watchdog:
     def join(self) -> None:
         self.watching.remove(self)
 
-    def look(self) -> None:
+    def look(self, counts: bool) -> None:
         # A long silence is a download, or a computer asleep, and no fault of the code.
-        self.left -= min(time.monotonic() - self.last_look, 2)
-        self.last_look = time.monotonic()
-        if self.left < 0:
-            self.stop()
+        passed, self.last_look = min(time.monotonic() - self.last_look, 2), time.monotonic()
+        if counts:
+            self.left -= passed
+            if self.left < 0:
+                self.stop()
+
+
+def _is_loading_a_library(frame: FrameType | None) -> bool:
+    """That takes seconds here, and one that is stopped half way may never load again."""
+    codes = (each.f_code for each, _ in traceback.walk_stack(frame))
+    return any(code.co_name == "<module>" and "site-packages" in code.co_filename for code in codes)
 
 
 class _StopButton:
@@ -197,7 +166,6 @@ def _start() -> None:
     from pyodide_kernel import ipython_shell
     from tqdm import tqdm
 
-    sys.meta_path.append(_HeavyPackages())
     # In memory: the learner's own files are kept elsewhere, and the browser caches downloads.
     os.environ.setdefault("MICROGRAD_LESSON_DATA", "/tmp/data")
     tqdm.monitor_interval = 0  # or it would start a thread
@@ -208,10 +176,11 @@ def _start() -> None:
     ipython_shell.events.register("post_run_cell", button.end_cell)
     button.begin_cell()
 
-    def look_around(*_: Any) -> None:
-        button.look()
+    def look_around(_signal: int, frame: FrameType | None) -> None:
+        if may_stop := not _is_loading_a_library(frame):
+            button.look()
         for watchdog in Watchdog.watching:
-            watchdog.look()
+            watchdog.look(may_stop)
 
     signal.signal(signal.SIGALRM, look_around)
     pyodide_js.setInterruptBuffer(run_js(ALARM_CLOCK))
