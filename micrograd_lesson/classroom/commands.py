@@ -21,6 +21,8 @@ def add_commands(commands: Any) -> None:
     add = command("handout", "write the lessons without solutions", "a new folder", run_handout)
     add("--lessons", nargs="+", metavar="N", help="such as 0-5 9 P1 (default: all)")
     add("--solved", action="store_true", help="write the solved edition instead")
+    hosted = "for Colab and the like: a first cell installs the course from this wheel or git URL"
+    add("--install", metavar="ADDRESS", help=hosted)
 
     purpose = "write a different graph for each student to backpropagate by hand, and the answers"
     add = command("worksheets", purpose, "a new folder", run_worksheets)
@@ -71,7 +73,7 @@ def run_handout(chosen: argparse.Namespace) -> None:
     from micrograd_lesson.classroom.handout import write_handout
 
     lessons = _lessons(chosen.lessons) if chosen.lessons else list(published())
-    write_handout(chosen.folder, lessons, chosen.solved)
+    write_handout(chosen.folder, lessons, chosen.solved, chosen.install)
     edition = "solved, and not yet run" if chosen.solved else "without solutions"
     print(f"Written to {chosen.folder}, {edition}: {', '.join(lessons)}.")
 

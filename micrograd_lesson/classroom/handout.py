@@ -8,6 +8,7 @@ import nbformat
 
 from micrograd_lesson._support.files import make_empty
 from micrograd_lesson._support.published_lessons import published
+from micrograd_lesson.classroom.install_cell import install_cell
 from micrograd_lesson.classroom.originals import original
 from micrograd_lesson.exercises.editions import with_solutions, without_solutions
 
@@ -18,9 +19,14 @@ CODE_OR_LINK = re.compile(
 )
 
 
-def write_handout(folder: Path, numbers: Collection[str], solved: bool = False) -> None:
+def write_handout(
+    folder: Path, numbers: Collection[str], solved: bool = False, install: str | None = None
+) -> None:
     edition = with_solutions if solved else without_solutions
     notebooks = {published()[number].name: edition(original(number)) for number in numbers}
+    if install is not None:
+        for notebook in notebooks.values():
+            notebook.cells.insert(0, install_cell(notebook, install))
     make_empty(folder)
     for name, notebook in notebooks.items():
         for cell in notebook.cells:

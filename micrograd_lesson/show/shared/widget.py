@@ -13,6 +13,7 @@ from IPython.display import display
 from micrograd_lesson.show.pictures import Picture
 
 IMPORT = re.compile(r'^(@?import [^";]*)"(\.[^"]+)";', re.MULTILINE)
+VIEW = "application/vnd.jupyter.widget-view+json"
 CARRY_ON = "<p>A still picture. To carry on, choose <b>Run ▸ Run All Cells</b>.</p>"
 
 
@@ -44,6 +45,7 @@ class Pictured:
     """A widget that carries a still picture of itself."""
 
     needs_kernel = True  # to be of any use, so the course's web site shows only the picture
+    model_id: str
 
     def _picture(self) -> Picture:
         raise NotImplementedError
@@ -51,10 +53,11 @@ class Pictured:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} widget>"
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        live = super()._repr_mimebundle_(**options) or {}  # type: ignore[misc]
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        # Written out, since Colab has ipywidgets 7, whose widgets have no such method to ask.
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         still, metadata = self._picture()._repr_mimebundle_()
-        return {**(live[0] if isinstance(live, tuple) else live), **still}, metadata
+        return {VIEW: view, **still}, metadata | {"widget": {"needs_kernel": self.needs_kernel}}
 
     def _ipython_display_(self) -> None:
         """The widget, and then what stands in for it when the saved notebook is opened again."""
