@@ -1,9 +1,11 @@
 """Sphinx's settings. Nothing here may fetch from another host, in the build or in the browser."""
 
+import re
 from typing import Any
 
 from docutils import nodes
 from latex2mathml.converter import convert
+from sphinx.search.en import SearchEnglish
 
 project = html_title = "micrograd_lesson"
 language = "en"
@@ -28,5 +30,28 @@ def formula(writer: Any, node: nodes.Element) -> None:
     raise nodes.SkipNode
 
 
+RESPELLINGS = [
+    (r"(?<=\w\w[iy])s(?=e|ing|ation|able)", "z"),  # quantisation, analyse
+    (r"(?<=\w\w[iy])z(?=e|ing|ation|able)", "s"),  # tokenizer
+    (r"(?<=\w{3})our", "or"),  # neighbour
+    (r"(?<=\w\wt)re(?=[sd]?$)", "er"),  # centre
+    (r"(?<=\w{3}l)l(?=ed|ing)", ""),  # labelled
+    (r"^licence", "license"),
+    (r"^grey", "gray"),
+]
+
+
+class BothSpellings(SearchEnglish):
+    """The course is in British English, and is searched in American too."""
+
+    def split(self, input: str) -> list[str]:
+        words = super().split(input)
+        others = {
+            re.sub(*rule, word) for word in set(map(str.lower, words)) for rule in RESPELLINGS
+        }
+        return [*words, *sorted(others.difference(map(str.lower, words)))]
+
+
 def setup(app: Any) -> None:
+    app.add_search_language(BothSpellings)
     app.add_html_math_renderer("mathml", (formula, None), (formula, None))

@@ -8,6 +8,7 @@ const TALLEST = 440;
 const TALLEST_WITH_ARRAYS = 520;
 const SHORTEST = 150;
 const JUPYTER_BARS = 170; // its menu, tabs, toolbar and status bar, and a margin
+const BROWSER_BARS = 100;
 const SMALLEST_READABLE = 0.6;
 
 // Most nodes are the same from one step to the next, and leaving them alone keeps a step quick.
@@ -151,7 +152,9 @@ export class GraphView {
     const across = Math.min(1.1, (width - 2 * MARGIN) / this.layout.width);
     const zoom = across < SMALLEST_READABLE ? 0.85 : across;
     // The whole stepper should fit the window, so that a question is in sight with its graph.
-    const room = innerHeight - JUPYTER_BARS - (this.frame.parentElement.offsetHeight - this.frame.offsetHeight);
+    // Colab gives each output a frame as tall as its contents, which says nothing about the window.
+    const tall = window === window.top ? innerHeight : screen.availHeight - BROWSER_BARS;
+    const room = tall - JUPYTER_BARS - (this.frame.parentElement.offsetHeight - this.frame.offsetHeight);
     this.height = Math.round(Math.min(this.tallest, Math.max(SHORTEST, room), this.layout.height * zoom + 2 * MARGIN));
     this.frame.style.height = `${this.height}px`;
     this.follow();
@@ -192,6 +195,7 @@ export class GraphView {
     const transform = `translate(${camera.x} ${camera.y}) scale(${camera.zoom})`;
     if (this.world.getAttribute("transform") !== transform) this.world.setAttribute("transform", transform);
     this.frame.classList.toggle("pannable", camera.zoom > this.fittingZoom * 1.01);
+    this.frame.classList.toggle("tall", this.layout.height * camera.zoom + 2 * MARGIN > this.height + 1);
     this.frame.classList.toggle("distant", camera.zoom < 0.4);
   }
 
@@ -225,16 +229,23 @@ export class GraphView {
       this.zoomBy(factor, event.clientX - left, event.clientY - top);
     };
     frame.addEventListener("wheel", zoomByWheel, { passive: false });
-    let last;
+    const pointers = new Map(); // the last event of each one that is down
     frame.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
       frame.setPointerCapture(event.pointerId);
-      last = event;
+      pointers.set(event.pointerId, event);
     });
+    frame.addEventListener("lostpointercapture", (event) => pointers.delete(event.pointerId));
     frame.addEventListener("pointermove", (event) => {
-      if (!frame.hasPointerCapture(event.pointerId)) return;
-      this.panBy(event.clientX - last.clientX, event.clientY - last.clientY);
-      last = event;
+      const last = pointers.get(event.pointerId);
+      if (!last) return;
+      pointers.set(event.pointerId, event);
+      const other = [...pointers.values()].find((each) => each !== event);
+      if (!other) return this.panBy(event.clientX - last.clientX, event.clientY - last.clientY);
+      // A pinch: the graph stays under the other finger.
+      const apart = (at) => Math.max(1, Math.hypot(at.clientX - other.clientX, at.clientY - other.clientY));
+      const { left, top } = frame.getBoundingClientRect();
+      this.zoomBy(apart(event) / apart(last), other.clientX - left, other.clientY - top);
     });
   }
 }

@@ -4,7 +4,9 @@ import { make } from "../shared/dom.js";
 import { drawHeat } from "./graph.js";
 
 const MOST_TILES = 5;
-const KEYS = "Click here, then ← and → step, space plays, + and − zoom. Drag to pan.";
+const HINT = matchMedia("(pointer: coarse)").matches
+  ? "Tap Next to step. Drag the graph to move it, and pinch to zoom."
+  : "Click here, then ← and → step, space plays, + and − zoom. Drag to pan.";
 
 // `shown` is a number as text, or a heat map.
 function tile(kind, shown, title, note = "") {
@@ -14,7 +16,7 @@ function tile(kind, shown, title, note = "") {
   const heading = make("small", {}, [title, shown.shape].filter(Boolean).join(" "));
   const range = shown.cells?.length && shown.summary ? [make("small", { class: "range" }, shown.summary)] : [];
   const footing = make("small", { class: "note" }, note);
-  return make("div", { class: `tile ${kind}`, title: `${title}\n${note}`.trim() }, figure, ...range, heading, footing);
+  return make("div", { class: `tile ${kind}` }, figure, ...range, heading, footing);
 }
 
 const sign = (text) => make("span", {}, text);
@@ -65,7 +67,7 @@ function pullbackTiles({ terms }, { node, child, texts, why, summed, adds }, ask
 /** @param {Scene} scene @param {Step} step @param {Known} known */
 export function tilesFor(scene, step, known, asking) {
   const gradient = (i) => tile("result", known.grads.get(i), `${scene.terms[i]}.${scene.grad}`);
-  if (step.kind === "start") return [make("span", { class: "hint" }, KEYS)];
+  if (step.kind === "start") return [make("span", { class: "hint" }, HINT)];
   if (step.phase === "forward") return forwardTiles(scene, step);
   if (step.kind === "edge" && !step.fault) {
     return scene.arrays ? pullbackTiles(scene, step, asking) : chainRuleTiles(scene, step, asking);

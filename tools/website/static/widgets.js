@@ -2,6 +2,7 @@
 
 function makeModel(state) {
   const listeners = new EventTarget();
+  let dealt = 0;
   return {
     get: (name) => state[name],
     set(name, value) {
@@ -12,7 +13,11 @@ function makeModel(state) {
     on: (event, listener) => listeners.addEventListener(event, listener),
     off: (event, listener) => listeners.removeEventListener(event, listener),
     save_changes() {},
-    send() {},
+    // The one message that can be answered is "Next graph", from the graphs that came with the page.
+    send() {
+      Object.assign(state, state._deals[++dealt % state._deals.length]);
+      listeners.dispatchEvent(new Event("change:_scene"));
+    },
   };
 }
 
@@ -31,7 +36,8 @@ function loadStyle(href) {
 document.querySelectorAll(".live-widget").forEach(async (/** @type {HTMLElement} */ el) => {
   const [script, style] = [el.dataset.script, el.dataset.style].map((name) => new URL(name, import.meta.url).href);
   const [widget] = await Promise.all([import(script), loadStyle(style)]);
+  el.hidden = false;
   await widget.default.render({ model: makeModel(JSON.parse(el.dataset.state)), el });
-  el.closest(".output").previousElementSibling.classList.add("replaced");
+  el.previousElementSibling.remove(); // its still picture
   for (const box of el.querySelectorAll(".mgl-merges input[type=text]")) box.toggleAttribute("readonly", true);
 });
