@@ -7,6 +7,7 @@ const MARGIN = 16;
 const TALLEST = 440;
 const TALLEST_WITH_ARRAYS = 520;
 const SHORTEST = 150;
+const SHORTEST_ON_A_PHONE = 240; // where the whole stepper cannot fit the window anyway
 const JUPYTER_BARS = 170; // its menu, tabs, toolbar and status bar, and a margin
 const BROWSER_BARS = 100;
 const SMALLEST_READABLE = 0.6;
@@ -155,7 +156,8 @@ export class GraphView {
     // Colab gives each output a frame as tall as its contents, which says nothing about the window.
     const tall = window === window.top ? innerHeight : screen.availHeight - BROWSER_BARS;
     const room = tall - JUPYTER_BARS - (this.frame.parentElement.offsetHeight - this.frame.offsetHeight);
-    this.height = Math.round(Math.min(this.tallest, Math.max(SHORTEST, room), this.layout.height * zoom + 2 * MARGIN));
+    const shortest = width < 460 ? SHORTEST_ON_A_PHONE : SHORTEST;
+    this.height = Math.round(Math.min(this.tallest, Math.max(shortest, room), this.layout.height * zoom + 2 * MARGIN));
     this.frame.style.height = `${this.height}px`;
     this.follow();
   }
