@@ -66,7 +66,7 @@ def run_start(chosen: argparse.Namespace) -> None:
 def copy_course(folder: Path) -> None:
     """Add what is missing, bring untouched files up to date, and say what was kept."""
     record, added, updated, kept = read_record(folder / RECORD), 0, 0, []
-    for name, original in _originals().items():
+    for name, original in course_files().items():
         path, content = folder / name, original.read_bytes()
         newest = digest(content)
         present = digest(path.read_bytes()) if path.exists() else None
@@ -125,7 +125,7 @@ def _place_for_copy(named: Path | None) -> Path:
     return folder
 
 
-def _originals() -> dict[str, Path]:
+def course_files() -> dict[str, Path]:
     """The lessons, and the manual and source that they link to, by their place in the copy."""
     course, package = published_lessons.COURSE, published_lessons.PACKAGE
     manual = [*course.glob("docs/[!.]*.*"), *course.glob("docs/[!.]*/[!.]*.*")]

@@ -3,7 +3,7 @@
 
 const here = (name) => new URL(name, import.meta.url);
 const fs = here(".").protocol === "file:" && (await import("node:fs"));
-const page = fs ? null : new BroadcastChannel(here("../").href); // which shows what is loading
+const tellPage = (course) => fs || postMessage({ course });
 
 const IMPORT_HOOK = `
 import sys
@@ -43,7 +43,7 @@ function fetchOnImport(pyodide, packages) {
   function fetch_package_of(module) {
     const name = owners.get(module);
     if (!name || loaded(name)) return "";
-    page?.postMessage({ loading: name });
+    tellPage({ loading: name });
     try {
       install(name);
       pyodide.pyimport("importlib").invalidate_caches();
@@ -51,12 +51,11 @@ function fetchOnImport(pyodide, packages) {
     } catch (error) {
       return `${name} could not be downloaded (${error.message}). Check your connection, and run the cell again.`;
     } finally {
-      page?.postMessage({ loaded: name });
+      tellPage({});
     }
   }
 
   pyodide.runPython(IMPORT_HOOK, { globals: pyodide.toPy({ fetch_package_of }) });
-  pyodide.loadPackagesFromImports = async () => []; // the kernel's way, which sees only a cell's own imports
 }
 
 async function readLock() {
@@ -64,8 +63,17 @@ async function readLock() {
   return (await fetch(here("pyodide-lock.json"), { cache: "no-cache" })).json(); // it names this release's wheel
 }
 
-export async function loadPyodide(options = {}) {
-  page?.postMessage({ loading: "Python" });
+/** Python remembers which files exist, and would wait for ever on one that the page has deleted. */
+function forgetFiles({ FS }) {
+  if (!fs && !FS.analyzePath("/drive").exists) tellPage({ unsaved: true });
+  for (const first of FS.nameTable) {
+    for (let node = first; node; node = node.name_next) {
+      if (node.mount.mountpoint === "/drive" && !FS.isRoot(node)) FS.hashRemoveNode(node);
+    }
+  }
+}
+
+async function start(options) {
   const folder = fs ? (await import("node:url")).fileURLToPath(here(".")) : here(".").href;
   const [lock, official, graphviz] = await Promise.all([readLock(), import(here("pyodide.mjs").href), import(here("viz.mjs").href)]);
   const [pyodide, viz] = await Promise.all([
@@ -74,6 +82,22 @@ export async function loadPyodide(options = {}) {
   ]);
   Object.assign(globalThis, { viz, courseData: here("../data/").href });
   fetchOnImport(pyodide, lock.packages);
-  page?.postMessage({ loaded: "Python" });
+  // The kernel calls this before each cell. It would see only the cell's own imports.
+  pyodide.loadPackagesFromImports = async () => forgetFiles(pyodide);
   return pyodide;
+}
+
+export async function loadPyodide(options = {}) {
+  if (fs) return start(options);
+  try {
+    tellPage({ loading: "Python" });
+    const pyodide = await start(options);
+    // Before the learner's folder is mounted, as every import would then ask the page about it.
+    pyodide.runPython("import piplite, pyodide_kernel");
+    tellPage({});
+    return pyodide;
+  } catch (error) {
+    tellPage({ failed: "Python" });
+    throw error;
+  }
 }
