@@ -15,6 +15,7 @@ from micrograd_lesson.tensor.layers import Linear
 from micrograd_lesson.tensor.module import Module, modules_in
 from micrograd_lesson.tensor.saved_state import State
 
+LONGEST_HEADER = 100_000_000  # bytes, in the safetensors format
 KEY = "micrograd_lesson"  # our entry in the file's metadata
 VERSION = 3
 EXTRA = "micrograd_lesson/"  # begins the name of each array that is no part of the model
@@ -139,19 +140,20 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Array], dict[str, Any]
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Array], dict[str, Any]]:
-    import safetensors
+    import safetensors.numpy
 
     require_file(path)
     damaged = ValueError(f"{path} is damaged, or is not a model written by save().")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})[KEY])
+        with open(path, "rb") as file:  # safe_open maps it, which a browser's storage cannot do
+            length = min(int.from_bytes(file.read(8), "little"), LONGEST_HEADER)
+            header = json.loads(json.loads(file.read(length))["__metadata__"][KEY])
             if header["version"] > VERSION:
                 raise ValueError(f"{path} is from a newer micrograd_lesson. Upgrade to open it.")
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        weights = dict(sorted(safetensors.numpy.load(Path(path).read_bytes()).items()))
         if header.pop("sha256") != _digest(weights, header):
             raise damaged
-    except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+    except (safetensors.SafetensorError, json.JSONDecodeError, UnicodeError, KeyError, TypeError):
         raise damaged from None
     extras = {name: weights.pop(name) for name in list(weights) if name.startswith(EXTRA)}
     if "optimizer" in header:
