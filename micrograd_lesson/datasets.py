@@ -45,7 +45,7 @@ def mnist(split: str = "train") -> tuple[np.ndarray, np.ndarray]:
     # After a header of 16 or 8 bytes, each file has one byte for each pixel or label.
     images = np.frombuffer(downloads.read(f"mnist/{prefix}-images-idx3-ubyte.gz"), np.uint8)[16:]
     labels = np.frombuffer(downloads.read(f"mnist/{prefix}-labels-idx1-ubyte.gz"), np.uint8)[8:]
-    return images.reshape(-1, 28, 28).copy(), labels.astype(np.int64)
+    return images.reshape(-1, 28, 28).copy(), labels.astype(int)
 
 
 def names() -> list[str]:
