@@ -111,8 +111,11 @@ class Watchdog:
 
 def _is_loading_a_library(frame: FrameType | None) -> bool:
     """That takes seconds here, and one that is stopped half way may never load again."""
-    codes = (each.f_code for each, _ in traceback.walk_stack(frame))
-    return any(code.co_name == "<module>" and "site-packages" in code.co_filename for code in codes)
+    return any(
+        code.co_name == "find_spec"  # which fetches and unpacks it
+        or (code.co_name == "<module>" and "site-packages" in code.co_filename)
+        for code in (each.f_code for each, _ in traceback.walk_stack(frame))
+    )
 
 
 class _StopButton:
