@@ -23,7 +23,7 @@ PAGE = Path(__file__).resolve().parent / "page"
 KERNEL_SETTINGS = {
     "pyodideUrl": "./runtime/start.mjs",
     "disablePyPIFallback": True,
-    "loadPyodideOptions": {  # what the kernel itself needs, fetched all at once
+    "loadPyodideOptions": {  # so that the kernel does not try to install these
         "packages": [
             "comm",
             "ipykernel",
@@ -55,6 +55,12 @@ CONFIG = {
     "litePluginSettings": {"@jupyterlite/pyodide-kernel-extension:kernel": KERNEL_SETTINGS},
     "settingsOverrides": SETTINGS,
 }
+# The kernel's worker, which starts Python without waiting for JupyterLab to ask.
+EARLY_WORKER = """\
+import "../KERNEL";
+import { loadPyodide } from "../runtime/start.mjs";
+loadPyodide();
+"""
 
 
 def build(out: Path, pyodide: Path | None = None, repository: Repository | None = None) -> None:
@@ -103,6 +109,9 @@ def _add_page(out: Path) -> None:
     """Our script starts JupyterLab, in place of JupyterLite's, and our bar goes above it."""
     shutil.copytree(PAGE, out / "page", ignore=shutil.ignore_patterns("bar.html"))
     shutil.copyfile(pinned.from_npm("fflate") / "esm/browser.js", out / "page/fflate.js")
+    (worker,) = out.glob("extensions/@jupyterlite/*/static/comlink.worker.*.js")
+    early = EARLY_WORKER.replace("KERNEL", worker.relative_to(out).as_posix())
+    (out / "page/python.js").write_text(early, encoding="utf-8")
     index = out / "lab/index.html"
     html = re.sub(r"\.\./config-utils\.js[^']*", "../page/page.js", index.read_text("utf-8"))
     bar = (PAGE / "bar.html").read_text("utf-8")

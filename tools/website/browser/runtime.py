@@ -23,7 +23,7 @@ ROOT = HERE.parents[2]
 LOCK = "pyodide-lock.json"
 CORE_FILES = ["pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip"]
 
-NEEDED = ["ipython", "jedi", "matplotlib", "micropip", "numpy", "tqdm", "typing-extensions"]
+NEEDED = ["ipython", "matplotlib", "micropip", "numpy", "tqdm", "typing-extensions"]
 WANTED = ["pandas", "safetensors"]  # which only a few cells use, so a local copy may lack them
 FROM_PYPI = ["anywidget", "comm", "graphviz", "ipywidgets", "psygnal"]
 KERNEL = ["ipykernel", "piplite", "pyodide_kernel"]
@@ -57,7 +57,8 @@ def assemble(out: Path, pyodide: Path | None = None) -> None:
     (out / LOCK).write_text(json.dumps(lock | {"packages": packages}), encoding="utf-8")
 
     shutil.copyfile(pinned.from_npm("@viz-js/viz") / "dist/viz.js", out / "viz.mjs")
-    shutil.copyfile(HERE / "start.mjs", out / "start.mjs")
+    for name in ("start.mjs", "sitecustomize.py"):
+        shutil.copyfile(HERE / name, out / name)
 
 
 def read_lock(folder: Path) -> dict[str, Any]:
@@ -76,6 +77,9 @@ def read_lock(folder: Path) -> dict[str, Any]:
             raise ValueError(f"{folder / LOCK} does not list {name}. Use Pyodide's full release.")
         if name not in chosen:
             depends = [canonicalize_name(each) for each in offered[name]["depends"]]
+            depends = [
+                each for each in depends if each != "jedi"
+            ]  # slow to load; Tab works without
             # Pyodide lists matplotlib_inline's import with a hyphen.
             imports = [each.replace("-", "_") for each in offered[name]["imports"]]
             chosen[name] = offered[name] | {"depends": depends, "imports": imports}

@@ -2,8 +2,10 @@
 // JupyterLite's kernel loads this in place of pyodide.mjs. It runs in Node too.
 
 const here = (name) => new URL(name, import.meta.url);
-const fs = here(".").protocol === "file:" && (await import("node:fs"));
+const fs = here(".").protocol === "file:" && (await import("node:fs")); // a browser must not wait here, or messages are lost
 const tellPage = (course) => fs || postMessage({ course });
+
+const KERNEL = ["ipykernel", "piplite", "micropip"]; // fetched at once, with all that they need
 
 const IMPORT_HOOK = `
 import sys
@@ -58,10 +60,27 @@ function fetchOnImport(pyodide, packages) {
   pyodide.runPython(IMPORT_HOOK, { globals: pyodide.toPy({ fetch_package_of }) });
 }
 
-async function readLock() {
-  if (fs) return JSON.parse(fs.readFileSync(here("pyodide-lock.json"), "utf8"));
-  return (await fetch(here("pyodide-lock.json"), { cache: "no-cache" })).json(); // it names this release's wheel
+async function readText(name) {
+  if (fs) return fs.readFileSync(here(name), "utf8");
+  const response = await fetch(here(name), { cache: "no-cache" }); // the lock names this release's wheel
+  if (!response.ok) throw new Error(`${name}: status ${response.status}`);
+  return response.text();
 }
+
+/** What sitecustomize.py compiled on earlier visits. Without it, starting is only slower. */
+const compiled = {
+  address: here("compiled"),
+  async read() {
+    if (fs) return fs.promises.readFile(this.address);
+    return new Uint8Array(await (await caches.match(this.address)).arrayBuffer());
+  },
+  async keep({ FS, pyimport }) {
+    if (!pyimport("sitecustomize").save()) return;
+    const bytes = FS.readFile("/tmp/compiled");
+    if (fs) fs.writeFileSync(this.address, bytes);
+    else await (await caches.open(this.address.href)).put(this.address, new Response(bytes));
+  },
+};
 
 /** Python remembers which files exist, and would wait for ever on one that the page has deleted. */
 function forgetFiles({ FS }) {
@@ -73,27 +92,42 @@ function forgetFiles({ FS }) {
   }
 }
 
-async function start(options) {
+async function start() {
   const folder = fs ? (await import("node:url")).fileURLToPath(here(".")) : here(".").href;
-  const [lock, official, graphviz] = await Promise.all([readLock(), import(here("pyodide.mjs").href), import(here("viz.mjs").href)]);
+  const [lock, official, custom, kept] = await Promise.all([
+    readText("pyodide-lock.json").then(JSON.parse),
+    import(here("pyodide.mjs").href),
+    readText("sitecustomize.py"),
+    compiled.read().catch(() => ""),
+  ]);
+  function fsInit(FS, { sitePackages }) {
+    FS.writeFile(`${sitePackages}/sitecustomize.py`, custom);
+    FS.writeFile("/tmp/compiled", kept);
+  }
   const [pyodide, viz] = await Promise.all([
-    official.loadPyodide({ ...options, indexURL: folder, packageBaseUrl: folder, lockFileContents: lock }),
-    graphviz.instance(),
+    official.loadPyodide({ indexURL: folder, packageBaseUrl: folder, lockFileContents: lock, packages: KERNEL, fsInit }),
+    import(here("viz.mjs").href).then((graphviz) => graphviz.instance()),
   ]);
   Object.assign(globalThis, { viz, courseData: here("../data/").href });
   fetchOnImport(pyodide, lock.packages);
-  // The kernel calls this before each cell. It would see only the cell's own imports.
-  pyodide.loadPackagesFromImports = async () => forgetFiles(pyodide);
+
+  let timer;
+  // The kernel calls this before each cell. Pyodide's own would see only the cell's own imports.
+  pyodide.loadPackagesFromImports = async () => {
+    forgetFiles(pyodide);
+    clearTimeout(timer);
+    timer = setTimeout(() => compiled.keep(pyodide).catch(console.warn), 100); // which is after the cell
+  };
   return pyodide;
 }
 
-export async function loadPyodide(options = {}) {
-  if (fs) return start(options);
+async function startKernel() {
   try {
     tellPage({ loading: "Python" });
-    const pyodide = await start(options);
+    const pyodide = await start();
     // Before the learner's folder is mounted, as every import would then ask the page about it.
     pyodide.runPython("import piplite, pyodide_kernel");
+    compiled.keep(pyodide).catch(console.warn);
     tellPage({});
     return pyodide;
   } catch (error) {
@@ -101,3 +135,6 @@ export async function loadPyodide(options = {}) {
     throw error;
   }
 }
+
+let kernel;
+export const loadPyodide = () => (fs ? start() : (kernel ??= startKernel()));

@@ -26,8 +26,8 @@ async function startServiceWorker() {
 }
 
 /** Each Python is a worker, and runtime/start.mjs sends its news. */
-function listenToPython() {
-  window.Worker = class extends Worker {
+function startPython() {
+  class Python extends Worker {
     constructor(address, options) {
       super(address, options);
       this.addEventListener("error", (event) => event instanceof ErrorEvent || failed(this, "Python"));
@@ -41,7 +41,12 @@ function listenToPython() {
       loading(this);
       super.terminate();
     }
-  };
+  }
+  // The first starts now, beside JupyterLab, and is handed over when a notebook asks for one.
+  const early = [new Python(new URL("python.js", import.meta.url), { type: "module" })];
+  window.Worker = new Proxy(Python, {
+    construct: (_, [address, options]) => (String(address).includes("comlink.worker") && early.pop()) || new Python(address, options),
+  });
 }
 
 /** The address always names what is open, so a reload or a bookmark comes back to it. */
@@ -87,7 +92,7 @@ async function start() {
     return loading(window), say(`${NO_STORAGE} If you are offline, connect and reload. (${error.message})`);
   }
   if (!new URLSearchParams(location.search).has("path")) showInAddress(localStorage.getItem(LAST_OPEN) ?? FIRST_LESSON);
-  listenToPython();
+  startPython();
   addEventListener("error", (event) => event.target instanceof HTMLScriptElement && failed(window, "Part of JupyterLab"), true);
   Object.defineProperty(window, "jupyterapp", {
     configurable: true,
