@@ -1,8 +1,10 @@
-"""Move work that was saved among a clone's own lessons into the learner's copy of the course.
+"""Bring work into the learner's copy of the course, and overwrite none that is there.
 
-Saved there, it would break the tests, `handout`, `grade` and `git pull`.
+It comes from the browser edition's download, or from among a clone's own lessons, where it would
+break the tests, `handout`, `grade` and `git pull`.
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -10,8 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from micrograd_lesson._support import published_lessons
-from micrograd_lesson._support.files import unused_name, write_whole
+from micrograd_lesson._support.files import write_whole
+from micrograd_lesson.classroom import archives
 from micrograd_lesson.classroom.handed_over import digest
+
+MOST_BYTES = 500 * 10**6
 
 
 def carry_over(folder: Path, record: dict[str, str]) -> None:
@@ -61,15 +66,53 @@ def _is_a_learners(path: Path) -> bool:
 
 
 def _copy(name: str, folder: Path, record: dict[str, str]) -> str:
-    content, target = (published_lessons.COURSE / name).read_bytes(), folder / name
-    if target.exists() and digest(target.read_bytes()) not in (record.get(name), digest(content)):
+    source = published_lessons.COURSE / name
+    saved, place = source.stat(), put(name, source.read_bytes(), folder, record)
+    os.utime(folder / place, (saved.st_atime, saved.st_mtime))  # which says where they left off
+    return place
+
+
+def work_in(download: Path) -> dict[str, bytes]:
+    """The files of a zip, or of the folder that it unzips to, by their place in the course."""
+    if not download.exists():
+        raise FileNotFoundError(f"There is no file at {download}. Check its name and folder.")
+    files, size = {}, 0
+    for file in archives.walk(download, left_out=lambda _: False):
+        if (size := size + file.size) > MOST_BYTES:
+            limit = f"{MOST_BYTES // 10**6} MB"
+            raise ValueError(f"{download} holds over {limit}. Zip only the notebooks folder.")
+        try:
+            if file.open:  # a zip of the learner's own, inside this one, becomes a folder
+                parts = (*(part.removesuffix(".zip") for part in file.parts[:-1]), file.parts[-1])
+                files[parts] = file.start(file.size + 1)
+        except (*archives.DAMAGE, OSError) as error:
+            file.trouble = archives.why_unread(error)
+        if file.trouble:
+            raise ValueError(
+                f"{download.joinpath(*file.parts)} {file.trouble}. Nothing was restored. "
+                'Use the zip that "Download my work" gives.'
+            )
+    tops = [parts[: parts.index("notebooks")] for parts in files if "notebooks" in parts[:-1]]
+    if not tops and not any(parts[-1].endswith(".ipynb") for parts in files):
+        raise ValueError(f"{download} holds no notebooks folder, and no notebook.")
+    top = min(tops, key=len, default=())
+    return {"/".join(p[len(top) :]): data for p, data in files.items() if p[: len(top)] == top}
+
+
+def put(name: str, content: bytes, folder: Path, record: dict[str, str]) -> str:
+    """Write a file, beside any other work of that name, and return where it is."""
+    target = folder / name
+    if target.exists() and digest(target.read_bytes()) != record.get(name):
         if both := name.endswith("/progress.json") and _joined(content, target.read_bytes()):
             content = both
         else:
-            target = unused_name(target, "-kept-")
+            spares = (target.with_stem(f"{target.stem}-kept-{n}") for n in itertools.count(1))
+            target = next(
+                each
+                for each in itertools.chain([target], spares)
+                if not os.path.lexists(each) or (each.is_file() and each.read_bytes() == content)
+            )
     write_whole(target, content)
-    saved = (published_lessons.COURSE / name).stat()
-    os.utime(target, (saved.st_atime, saved.st_mtime))  # which says where they left off
     return target.relative_to(folder).as_posix()
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from micrograd_lesson._support import published_lessons
 from micrograd_lesson._support.files import unused_name, write_whole
 from micrograd_lesson._support.subcommands import add_command
-from micrograd_lesson.classroom.carrying_over import carry_over
+from micrograd_lesson.classroom.carrying_over import carry_over, put, work_in
 from micrograd_lesson.classroom.handed_over import digest, read_record, write_record
 
 DEFAULT_FOLDER = "micrograd-course"
@@ -27,19 +27,19 @@ SOURCE_SUFFIXES = {".py", ".js", ".css", ".wgsl"}
 def add_commands(commands: Any) -> None:
     purpose = "copy the lessons to a folder, keeping your work, and open them in JupyterLab"
     add = add_command(commands, "start", purpose, run_start).add_argument
-    add(
-        "folder",
-        nargs="?",
-        type=Path,
-        metavar="FOLDER",
-        help=f"(default: the course folder that you are in, or else {DEFAULT_FOLDER})",
-    )
+    where = f"(default: the course folder that you are in, or else {DEFAULT_FOLDER})"
+    add("folder", nargs="?", type=Path, metavar="FOLDER", help=where)
     add("--restore", metavar="NUMBER", help="only start this lesson afresh, keeping the old copy")
     add("--copy-only", action="store_true", help="do not start JupyterLab")
     add("--no-browser", action="store_true", help="print JupyterLab's address, without opening it")
     add("--port", type=int, metavar="N", help="JupyterLab's port (default: 8888, if it is free)")
     add("--carry-over", action="store_true", help="first move in work saved in a clone's lessons")
     add("--lab", nargs=argparse.REMAINDER, default=[], help="pass all that follows to JupyterLab")
+
+    purpose = "bring the work that you downloaded from the browser edition into your course"
+    add = add_command(commands, "restore-work", purpose, run_restore_work).add_argument
+    add("download", type=Path, metavar="ZIP", help='what "Download my work" gave you')
+    add("folder", nargs="?", type=Path, metavar="FOLDER", help=where)
 
 
 def run_start(chosen: argparse.Namespace) -> None:
@@ -61,6 +61,21 @@ def run_start(chosen: argparse.Namespace) -> None:
         options = ["--no-browser"] if chosen.no_browser else []
         options += [] if chosen.port is None else [f"--port={chosen.port}"]
         _open_lab(folder, options + chosen.lab)
+
+
+def run_restore_work(chosen: argparse.Namespace) -> None:
+    work, folder = work_in(chosen.download.expanduser()), _place_for_copy(chosen.folder)
+    for name in work:
+        if not (folder / name).resolve().is_relative_to(folder):
+            raise ValueError(f"{name} would land outside {folder}, so nothing was restored.")
+    if not (folder / RECORD).exists():
+        copy_course(folder)
+    record = read_record(folder / RECORD)
+    places = [put(name, content, folder, record) for name, content in work.items()]
+    print(f"Files restored to {folder}: {len(places)}.")
+    if beside := [place for name, place in zip(work, places) if place != name]:
+        print("You had other work under the same name, so these were put beside it:")
+        print(*(f"  {place}" for place in beside), sep="\n")
 
 
 def copy_course(folder: Path) -> None:
