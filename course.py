@@ -5,7 +5,7 @@ python course.py --no-browser     the same; options are passed to JupyterLab
 python course.py test             run the tests, and check every notebook's outputs
 python course.py test --all       also the solved lessons, the browser, the GPU shaders and PyTorch
 python course.py test -k 05       every test of that name; options are passed to pytest
-python course.py site             build the course as a web site, in _site
+python course.py site             build the course as a web site that runs the lessons, in _site
 """
 
 # An old Python must be able to read this file as far as the message about its version.

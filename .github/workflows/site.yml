@@ -1,4 +1,5 @@
-# Publishes the course. First choose "GitHub Actions" under Settings > Pages > Source.
+# Publishes the course, and its browser edition.
+# First choose "GitHub Actions" under Settings > Pages > Source.
 name: Site
 
 on:
@@ -26,7 +27,7 @@ jobs:
           python-version: "3.12"
           cache: pip
           cache-dependency-path: constraints.txt
-      - run: python course.py site
+      - run: python course.py site --address "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _site

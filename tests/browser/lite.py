@@ -1,45 +1,21 @@
 """Serve the browser edition from a folder, and drive it as a learner would. See jupyter_lab.py."""
 
-import gzip
 import threading
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 from jupyter_lab import KERNEL, PANEL, Lab
 
-PACKED = {".css", ".html", ".ipynb", ".js", ".json", ".mjs", ".wasm"}
-
-
-@cache
-def packed(path, _modified):
-    return gzip.compress(path.read_bytes(), 6)
-
 
 class Files(SimpleHTTPRequestHandler):
-    """`python -m http.server`, which also counts what it sends, and can compress or refuse."""
+    """`python -m http.server`, which also counts what it sends, and can refuse."""
 
     def do_GET(self):
-        path = Path(self.translate_path(self.path))
         if any(part in self.path for part in self.server.refused):
             self.send_error(503)
-        elif self.server.gzip and path.suffix in PACKED and "If-Modified-Since" not in self.headers:
-            self.send_packed(path)
         else:
             super().do_GET()
-
-    def send_packed(self, path):
-        if not path.is_file():
-            return self.send_error(404)
-        body = packed(path, path.stat().st_mtime)
-        self.send_response(200)
-        self.send_header("Content-Type", self.guess_type(path))
-        self.send_header("Content-Encoding", "gzip")
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Last-Modified", self.date_time_string(path.stat().st_mtime))
-        self.end_headers()
-        return self.wfile.write(body)
 
     def send_header(self, keyword, value):
         if keyword == "Content-Length":
@@ -51,9 +27,9 @@ class Files(SimpleHTTPRequestHandler):
 
 
 @contextmanager
-def serve(folder, gzip=False):
+def serve(folder):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=folder)) as server:
-        server.sent, server.refused, server.gzip = [], [], gzip
+        server.sent, server.refused = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/"
         server.handle_error = lambda *_: None  # a tab was closed during a download
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -70,7 +46,18 @@ class Tab(Lab):
         self.page.on("console", self._note_widget_error)
         self.page.set_default_timeout(120_000)
         self.notice = self.page.locator("#course-bar .notice p")
-        self.page.goto(f"{edition}lab/index.html?path={path}")
+        self.page.goto(f"{edition}lab/index.html" + (f"?path={path}" if path else ""))
+
+    def reload(self):
+        self.page.wait_for_function(f"!{PANEL}.model.dirty")  # until then, the browser would ask
+        self.page.reload()
+        return self
+
+    def open(self, path):
+        self.page.evaluate(
+            "async path => void await jupyterapp.commands.execute('docmanager:open', {path})", path
+        )
+        return self.opened()
 
     def opened(self):
         self.page.wait_for_function(
@@ -90,12 +77,39 @@ class Tab(Lab):
         self.run_cell(-1, **options)
         return self.output(-1)
 
+    def write(self, which, source):
+        self.page.evaluate(
+            f"""([index, source]) => {{
+                {PANEL}.content.activeCellIndex = index;
+                {PANEL}.model.sharedModel.cells[index].setSource(source);
+            }}""",
+            [self._index(which), source],
+        )
+
+    def wait_for_sources(self, *sources):
+        self.page.wait_for_function(
+            f"all => all.every(s => {PANEL}.model.sharedModel.cells.some(c => c.source === s))",
+            arg=sources,
+            polling=50,
+        )
+
+    def store(self, path, text):
+        self.page.evaluate(
+            """async ([path, content]) => {
+                const { contents } = jupyterapp.serviceManager;
+                const folder = path.slice(0, path.lastIndexOf("/"));
+                await contents.save(folder, {type: "directory", format: "json"});
+                await contents.save(path, {type: "file", format: "text", content});
+            }""",
+            [path, text],
+        )
+
     def sources(self):
         return self.page.evaluate(f"{PANEL}.model.sharedModel.cells.map(c => c.getSource())")
 
     def stored(self, path):
         return self.page.evaluate(
             "path => jupyterapp.serviceManager.contents.get(path, {content: true})"
-            ".then(file => file.format === 'base64' ? atob(file.content) : file.content, () => null)",
+            ".then(file => file.content, () => null)",
             path,
         )

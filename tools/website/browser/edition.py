@@ -89,7 +89,7 @@ def lesson(path: Path, repository: Repository | None) -> str:
         binder = repository.binder(path.name) if repository else "../docs/setup.md#on-binder"
         notice = (
             f"> **You can read this here, but not run it.** {why} To run it, "
-            f"[open it on Binder]({binder}), or [set the course up](../docs/setup.md) on a computer."
+            f"[open it on Binder]({binder}), or [set up the course](../docs/setup.md)."
         )
         notebook.cells.insert(0, nbformat.v4.new_markdown_cell(notice, id="not-in-browser"))
     return json.dumps(notebook)  # nbformat would drop `trusted`

@@ -68,8 +68,11 @@ def read_lock(folder: Path) -> dict[str, Any]:
             raise ValueError(f"{folder} has no {name}. Name the folder of Pyodide {PYODIDE}.")
     if f'"{PYODIDE}"' not in (folder / "pyodide.mjs").read_text(encoding="utf-8"):
         raise ValueError(f"{folder} holds another version of Pyodide. The course needs {PYODIDE}.")
-    lock = json.loads((folder / LOCK).read_bytes())
-    offered, chosen = lock["packages"], {}
+    try:
+        lock = json.loads((folder / LOCK).read_bytes())
+        offered, chosen = lock["packages"], {}
+    except (ValueError, KeyError):
+        raise ValueError(f"{folder / LOCK} is damaged. Copy Pyodide again.") from None
     waiting = NEEDED + [name for name in WANTED if name in offered]
     while waiting:
         name = waiting.pop()

@@ -77,8 +77,10 @@ const compiled = {
   async keep({ FS, pyimport }) {
     if (!pyimport("sitecustomize").save()) return;
     const bytes = FS.readFile("/tmp/compiled");
-    if (fs) fs.writeFileSync(this.address, bytes);
-    else await (await caches.open(this.address.href)).put(this.address, new Response(bytes));
+    if (!fs) return (await caches.open(this.address.href)).put(this.address, new Response(bytes));
+    const draft = here(`compiled-${Math.random()}`); // several kernels may be running
+    fs.writeFileSync(draft, bytes);
+    fs.renameSync(draft, this.address);
   },
 };
 

@@ -55,7 +55,7 @@ function watch(contents, context) {
   context.save = () =>
     inTurn(async () => {
       await takeIn();
-      let [file, cells] = [];
+      let file, cells;
       const started = (_, state) => state === "started" && ([file, cells] = [content(), shown()]);
       context.saveState.connect(started);
       await save().finally(() => context.saveState.disconnect(started));
