@@ -40,8 +40,6 @@ def forget():
     gc.collect()
 forget()
 """
-# From the matplotlib that is built for tests without a network, and not from the official one.
-HARMLESS = re.compile(r"(?m)^.*(x|y) parameter as float was deprecated.*\n(  .*\n)?")
 
 
 @dataclass(eq=False)
@@ -117,7 +115,7 @@ def faults(notebook: NotebookNode, cells: list[Ran], solved: bool) -> list[str]:
     checks = {cell.source: cell for cell in tagged(notebook, "check").values()}
     found, excused = [], not_run(cells)
     for cell in cells:
-        trouble = cell.error or HARMLESS.sub("", cell.shown("stderr"))
+        trouble = cell.error or cell.shown("stderr")
         if cell.seconds > LONGEST_CELL:
             trouble += f"It took {cell.seconds:.0f} s."
         if check := checks.get(cell.source):

@@ -12,6 +12,7 @@ import signal
 import sys
 import time
 import traceback
+import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from html import escape
 from types import FrameType
 from typing import Any
 
-ACTIVE = sys.platform == "emscripten"
+ACTIVE = "pyodide_kernel" in sys.modules  # JupyterLite's kernel
 SLOWER = 3 if ACTIVE else 1  # than native Python, so time limits are this much longer
 # Python looks in this "buffer" for a signal as it runs, and so finds an alarm ten times a second.
 # That slows a tight loop by a tenth, where a sys.monitoring callback makes it five times as slow.
@@ -172,6 +173,7 @@ def _start() -> None:
     # In memory: the learner's own files are kept elsewhere, and the browser caches downloads.
     os.environ.setdefault("MICROGRAD_LESSON_DATA", "/tmp/data")
     tqdm.monitor_interval = 0  # or it would start a thread
+    warnings.filterwarnings("ignore", "The [xy] parameter as float")  # matplotlib's own doing
     _keep_none_in_messages()
 
     button = _StopButton(ipython_shell.kernel)
