@@ -1,6 +1,5 @@
 """The static site, with three lessons run, in a Chromium that can reach nothing else."""
 
-import copy
 import functools
 import html
 import http.server
@@ -18,8 +17,10 @@ from lesson_files import LESSONS, ROOT, read
 from nbclient.exceptions import CellExecutionError
 from playwright.sync_api import expect
 
-from tools.website import build, updating, widgets
+from tools.website import build, pages, updating, widgets
+from tools.website.repository import Repository
 
+RUN = ["00", "01", "04"]
 PHONE = {"width": 375, "height": 720}
 
 
@@ -29,7 +30,8 @@ def site(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent  # which the workers share, so that only one of them builds
     out = folder / "site" / "course"  # GitHub Pages serves from a sub-folder too
-    command = [sys.executable, "-m", "tools.website.build", "--out", out, "--run", "00", "01", "04"]
+    command = [sys.executable, "-m", "tools.website.build", "--out", out, "--run", *RUN]
+    command += ["--address", "https://ada.github.io/course/"]
     with FileLock(folder / "site.lock"):
         if not (out.parent / "log").exists():
             done = subprocess.run(command, cwd=ROOT, capture_output=True)
@@ -63,6 +65,10 @@ def page(chromium, address):
     assert faults == []
 
 
+def text_of(site, number):
+    return html.unescape((site / f"notebooks/{LESSONS[number].stem}.html").read_text("utf-8"))
+
+
 def visit(page, number):
     page.goto(f"notebooks/{LESSONS[number].stem}.html")
 
@@ -85,7 +91,7 @@ def test_every_page_is_whole_and_loads_only_from_the_site(site):
 
 
 def test_pictures_keep_their_alt_text(site):
-    text = html.unescape((site / f"notebooks/{LESSONS['03'].stem}.html").read_text("utf-8"))
+    text = text_of(site, "03")
     alts = [each.data["text/plain"] for cell in read("03").cells for each in widgets.pictures(cell)]
     assert alts and all(f'alt="{alt}"' in text for alt in alts)
 
@@ -129,12 +135,13 @@ def test_a_tangent_slides_and_formulas_are_drawn(page):
     assert above["bottom"] <= below["top"]
 
 
-def test_search_finds_a_lesson(page):
+@pytest.mark.parametrize(("word", "number"), [("quantization", "20"), ("Optimizers", "13")])
+def test_search_finds_a_lesson_in_american_spelling_too(page, word, number):
     page.goto("index.html")
-    page.locator(".sidebar-search").fill("topological")
+    page.locator(".sidebar-search").fill(word)
     page.keyboard.press("Enter")
-    page.locator(f"#search-results a[href*='{LESSONS['05'].stem}']").first.click()
-    expect(page.locator("h1")).to_contain_text("05")
+    page.locator(f"#search-results a[href*='{LESSONS[number].stem}']").first.click()
+    expect(page.locator("h1")).to_contain_text(number)
 
 
 def test_it_fits_a_phone_in_either_theme(page):
@@ -150,23 +157,100 @@ def test_it_fits_a_phone_in_either_theme(page):
     expect(page.locator("h1")).to_contain_text("Start here")
 
 
-def test_a_widget_is_live_unless_it_says_that_it_needs_a_kernel(tmp_path):
-    lesson = read("09")
-    (cell,) = (each for each in lesson.cells if "playground's" in str(each.get("outputs")))
-    sources = [
-        "from micrograd_lesson.show import Playground, plot_tangent\nPlayground()",
-        "widget = plot_tangent(abs, 1)\nwidget",
-        "widget.needs_kernel = True\nwidget",
-    ]
-    lesson.cells = [copy.deepcopy(cell) for _ in sources]
-    for n, (each, source) in enumerate(zip(lesson.cells, sources)):
-        each.id, each.source = f"cell{n}", source
-    assert widgets.enliven(lesson, tmp_path) == 1
-    for each, expected in zip(
-        lesson.cells, ["needs JupyterLab", "live-widget", "needs JupyterLab"]
-    ):
-        picture, note = each.outputs
-        assert "image/png" in picture.data and expected in note.data["text/html"]
+def test_a_widget_is_live_or_has_a_note_whatever_else_its_cell_shows(tmp_path):
+    lesson, tangent = read("01"), "display(plot_tangent(abs, 1))"
+    (cell,) = (each for each in lesson.cells if "The V of abs" in str(each.get("outputs")))
+    playground = [each for each in read("09").cells if "playground's" in str(each.get("outputs"))]
+    cell.source = (
+        "from micrograd_lesson.show import plot_tangent\n"
+        "display(plot_tangent(abs, 0)._picture(), metadata={'this_computer': True})\n" + tangent
+    )
+    lesson.cells = [cell, *playground]
+    assert widgets.enliven(lesson) == 1
+    widgets.write_pictures(lesson, tmp_path, "there")
+    live, still = (each.outputs[-1].data["text/html"] for each in lesson.cells)
+    assert "live-widget" in live and "live-widget" not in still
+    assert 'To use this widget, <a href="there">' in still
+
+
+def test_a_lesson_that_was_not_run_has_a_note_under_each_widget(site):
+    for number in LESSONS.keys() - RUN:
+        alts = [each.data["text/plain"] for c in read(number).cells for each in widgets.pictures(c)]
+        notes = text_of(site, number).count("A still picture.")
+        assert notes >= sum("Run this cell" in alt for alt in alts), number
+    assert text_of(site, "17").count("A still picture.") == 3
+
+
+def test_practice_deals_graphs_and_missing_sliders_are_explained(page):
+    visit(page, "04")
+    practice = page.locator(".mgl-stepper:has(.practice:visible)")
+    for seed in (1, 2):
+        practice.get_by_role("button", name="Next graph").click()
+        expect(practice.locator(".practice-title")).to_have_text(f"Level 1, seed {seed}")
+        expect(practice.locator(".sentence")).to_contain_text("?")
+    expect(page.get_by_text("The sliders for the inputs need Python")).to_have_count(3)
+    expect(page.get_by_text("A still picture")).to_have_count(0)
+
+
+def test_a_wide_picture_scrolls_on_a_phone_and_says_so(page):
+    page.set_viewport_size(PHONE)
+    visit(page, "03")
+    sizes = page.locator(".picture").evaluate_all(
+        """all => all.map(({ children: [frame, hint] }) => [
+            frame.firstChild.width / frame.firstChild.getAttribute("width"),
+            frame.scrollWidth > frame.clientWidth,
+            hint.clientHeight > 0,
+        ])"""
+    )
+    assert min(scale for scale, _, _ in sizes) > 0.79
+    assert {(scrolls, hint) for _, scrolls, hint in sizes} == {(True, True), (False, False)}
+
+
+def test_every_source_file_that_a_lesson_names_is_a_link_to_its_page(site):
+    assert 'href="micrograd_lesson/engine.py.html"' in (site / "index.html").read_text("utf-8")
+    for number in LESSONS:
+        prose = "\n".join(c.source for c in read(number).cells if c.cell_type == "markdown")
+        unlinked = re.findall(r"(?<!\[)`(?!my_work/)([\w/]+\.py)`", prose)
+        assert unlinked == ["layers.py"] * (number == "23")  # which is the learner's own
+
+
+def test_the_links_follow_from_the_address(site):
+    binder = "https://mybinder.org/v2/gh/ada/course/HEAD?urlpath=lab/tree/notebooks/"
+    for number, path in LESSONS.items():
+        assert f'href="{binder}{path.name}"' in text_of(site, number)
+    assert 'href="https://github.com/ada/course"' in (site / "index.html").read_text("utf-8")
+    setup = (site / "docs/setup.html").read_text("utf-8")
+    assert binder in setup and "REPOSITORY" not in setup
+
+
+@pytest.mark.parametrize(
+    ("address", "on_binder"),
+    [
+        ("https://github.com/ada/a.b.git", "gh/ada/a.b"),
+        ("https://ada.github.io/", "gh/ada/ada.github.io"),
+        ("https://example.org/a/b.git", "git/https%3A%2F%2Fexample.org%2Fa%2Fb.git"),
+        ("https://example.org/course", None),
+        ("https://ada:secret@example.org/a.git", None),
+    ],
+)
+def test_an_address_names_a_repository_or_is_refused(address, on_binder):
+    if on_binder:
+        assert f"/v2/{on_binder}/HEAD" in Repository.at(address).binder()
+    else:
+        with pytest.raises(ValueError, match="--address"):
+            Repository.at(address)
+
+
+@pytest.mark.parametrize("obstacle", ["", "It needs a compiler."])
+def test_a_lessons_page_opens_it_in_the_browser_or_says_why_not(tmp_path, obstacle):
+    lesson, path = read("00"), LESSONS["00"]
+    lesson.metadata["micrograd_lesson"] = {"not_in_browser": obstacle}
+    (tmp_path / "static").mkdir()
+    pages.write_lesson(tmp_path, path, lesson, None, runnable=True)
+    top = lesson.cells[0].source
+    button = f'href="../lite/lab/index.html?path=notebooks/{path.name}">Run this lesson'
+    assert (button in top) == (not obstacle)
+    assert obstacle in top and "setup.md#on-binder" in top and "Run All Cells" not in top
 
 
 def test_a_rebuild_keeps_what_the_user_added(site, tmp_path, monkeypatch):
@@ -183,11 +267,11 @@ def test_a_rebuild_keeps_what_the_user_added(site, tmp_path, monkeypatch):
 
 
 def test_a_lesson_that_has_data_and_fails_stops_the_build():
-    lesson = read("15")
-    lesson.cells = [next(cell for cell in lesson.cells if widgets.pictures(cell))]
+    lesson = read("25")
+    lesson.cells = [next(cell for cell in lesson.cells if "plot_convolution(" in cell.source)]
     lesson.cells[0].source = "1 / 0"
     with pytest.raises(CellExecutionError, match="ZeroDivisionError"):
-        widgets.run(lesson)
+        widgets.enliven(lesson)
 
 
 def test_it_will_not_replace_a_folder_of_other_things(tmp_path, monkeypatch, capsys):

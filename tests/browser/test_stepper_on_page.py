@@ -344,12 +344,39 @@ def test_tensors_show_shapes_heat_maps_and_the_sum_over_a_broadcast(plain, theme
     assert geometry(stepper)[0] == height
 
 
-def test_in_a_narrow_window_no_number_or_control_is_cut_off(plain):
-    plain.page.set_viewport_size({"width": 440, "height": 1000})  # a cell, in a window of 600
+@pytest.fixture
+def phone(plain):
+    """Makes the page a phone's. Gives a function that moves fingers along lists of points."""
+    browser = plain.page.context.new_cdp_session(plain.page)
+    browser.send("Emulation.setTouchEmulationEnabled", {"enabled": True, "maxTouchPoints": 2})
+    plain.page.set_viewport_size({"width": 360, "height": 900})
+
+    def swipe(*fingers):
+        for n, places in enumerate([*zip(*fingers), ()]):
+            points = [{"x": x, "y": y, "id": i} for i, (x, y) in enumerate(places)]
+            kind = "touchEnd" if not points else "touchMove" if n else "touchStart"
+            browser.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    yield swipe
+    browser.send("Emulation.setTouchEmulationEnabled", {"enabled": False})
+    browser.detach()
+
+
+def test_on_a_phone_no_word_number_or_control_is_cut_off(plain, phone):
     stepper = plain.show(network())
-    for part in stepper.locator(".bar button, .tile b, [data-state~=receiving] .card").all():
+    for part in stepper.locator(".bar button, .tile > *, [data-state~=receiving] .card").all():
         expect(part).to_be_in_viewport(ratio=0.95)
         assert part.evaluate("part => part.scrollWidth <= part.clientWidth + 1")
+    assert min(each.bounding_box()["height"] for each in stepper.locator(".bar button").all()) >= 44
+
+
+def test_fingers_drag_a_graph_up_and_down_and_pinch_it(plain, phone):
+    stepper = plain.show(network())
+    top, (_, y, zoom) = stepper.locator(".frame").bounding_box()["y"], camera(stepper)
+    phone([(150, top + 40 + step) for step in range(0, 101, 20)])
+    assert camera(stepper)[1] == pytest.approx(y + 100, abs=1)
+    phone([(100, top + 100)] * 6, [(x, top + 100) for x in range(200, 301, 20)])
+    assert camera(stepper)[2] == pytest.approx(2 * zoom, rel=0.02)
 
 
 def test_a_learners_tensors_that_keep_their_graph_on_a_tape(plain):

@@ -1,10 +1,17 @@
+import csv
+import importlib.util
+import os
 import re
+import sys
+from unittest import mock
 
 import nbformat
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 from lesson_files import LESSONS, read
 
 from micrograd_lesson.classroom import originals
+from micrograd_lesson.classroom.install_cell import install_cell
 from micrograd_lesson.exercises.editions import tagged, with_solutions
 
 
@@ -68,3 +75,64 @@ def test_a_lesson_that_the_teacher_has_worked_in_is_not_handed_out(command, tmp_
     monkeypatch.setattr(originals, "published", lambda: {"00": worked})
     with pytest.raises(ValueError, match="00.forecast is answered"):
         command("handout", tmp_path / "new", "--lessons", "0")
+
+
+REPOSITORY = "https://example.org/ada/course"
+
+
+def run_install_cell(lesson, address=REPOSITORY, missing=()):
+    """Gives what the cell asked of pip."""
+    shell, source = mock.Mock(), install_cell(read(lesson), address).source
+    with mock.patch.object(importlib.util, "find_spec", lambda name: name not in missing):
+        exec(TransformerManager().transform_cell(source), {"get_ipython": lambda: shell})
+    return [" ".join(call.args) for call in shell.run_line_magic.call_args_list]
+
+
+@pytest.mark.parametrize(
+    ("lesson", "address", "wanted"),
+    [
+        ("00", REPOSITORY, f"micrograd-lesson @ git+{REPOSITORY}"),
+        ("16", f"git+{REPOSITORY}.git@v1", f"micrograd-lesson @ git+{REPOSITORY}.git@v1"),
+        ("17", f"{REPOSITORY}/a.whl?dl=1", f"micrograd-lesson[systems] @ {REPOSITORY}/a.whl?dl=1"),
+        ("P3", "/srv/a.whl", "/srv/a.whl[systems]"),
+    ],
+)
+def test_the_first_cell_installs_what_its_lesson_needs_and_only_once(lesson, address, wanted):
+    asked = [f'pip install --quiet "{wanted}"']
+    assert run_install_cell(lesson, address, missing=["micrograd_lesson"]) == asked
+    assert run_install_cell(lesson, address, missing=["wgpu"]) == asked * ("[systems]" in wanted)
+    assert run_install_cell(lesson, address) == []
+
+
+@pytest.mark.parametrize("refusal", [None, OSError("no")])
+def test_on_colab_work_goes_in_drive_or_the_learner_is_told(monkeypatch, capsys, refusal):
+    monkeypatch.setitem(sys.modules, "google.colab", colab := mock.Mock())
+    colab.drive.mount.side_effect = refusal
+    with mock.patch.object(os, "makedirs"), mock.patch.object(os, "chdir") as chdir:
+        run_install_cell("00")
+    folders = [call.args[0] for call in chdir.call_args_list]
+    assert folders == ([] if refusal else ["/content/drive/MyDrive/micrograd-course"])
+    assert ("my_work is lost" in capsys.readouterr().out) == bool(refusal)
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["", "course", "https://", "https://token@example.org/a", "a b.whl", '$HOME".whl', "{x}.whl"],
+)
+def test_an_address_that_cannot_be_handed_out_is_refused(command, tmp_path, address):
+    with pytest.raises(ValueError, match="--install"):
+        command("handout", tmp_path / "new", "--lessons", "0", "--install", address)
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.solved
+def test_a_handout_that_installs_the_course_is_graded_like_any_other(command, confined, tmp_path):
+    folder, out = tmp_path / "class", tmp_path / "grades"
+    command("handout", folder, "--lessons", "0", "--solved", "--install", "absent.whl")
+    (notebook,) = written(folder).values()
+    nbformat.validate(notebook)
+    assert "%pip install" in notebook.cells[0].source
+    command("grade", folder, "--out", out, *([] if confined else ["--unconfined"]))
+    with (out / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["score"], row["notes"]) == ("1", "")
