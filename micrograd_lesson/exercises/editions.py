@@ -1,10 +1,14 @@
 """Other editions of a lesson, made from the notebook itself so that they cannot drift apart."""
 
+from __future__ import annotations
+
 import copy
 import re
 import textwrap
+from typing import TYPE_CHECKING
 
-from nbformat import NotebookNode
+if TYPE_CHECKING:  # loading it would add two seconds to every lesson's first cell
+    from nbformat import NotebookNode
 
 PYTHON_BLOCK = re.compile(r"^[ \t]*```python[ \t]*\n(.*?)^[ \t]*```[ \t]*$", re.M | re.S)
 
@@ -39,6 +43,27 @@ def with_solutions(notebook: NotebookNode) -> NotebookNode:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     return solved
+
+
+def for_browser(notebook: NotebookNode) -> NotebookNode:
+    """A copy in which runs that would be too long there are smaller, each with a note above it.
+
+    Such a cell has the metadata "in_browser": {"replace": {old: new}, "note": "..."}.
+    """
+    from nbformat.v4 import new_markdown_cell
+
+    edition = copy.deepcopy(notebook)
+    cells, edition.cells = edition.cells, []
+    for cell in cells:
+        if smaller := cell.metadata.pop("in_browser", None):
+            for old, new in smaller["replace"].items():
+                if cell.source.count(old) != 1:
+                    raise ValueError(f"in_browser needs {old!r} once in the cell {cell.id}.")
+                cell.source = cell.source.replace(old, new)
+            note = f"> **In the browser:** {smaller['note']}"
+            edition.cells.append(new_markdown_cell(note, id=f"{cell.id}-note"))
+        edition.cells.append(cell)
+    return edition
 
 
 def without_solutions(notebook: NotebookNode) -> NotebookNode:
