@@ -54,7 +54,7 @@ def _requirement(address: str, extra: str) -> str:
     is_archive = parts.path.endswith((".whl", ".zip", ".tar.gz"))
     if is_archive and not parts.scheme:
         return address + extra
-    if parts.scheme.removeprefix("git+") in ("https", "http", "file") and parts.path.strip("/"):
+    if parts.scheme.removeprefix("git+") in ("https", "http") and parts.path.strip("/"):
         git = "" if is_archive or parts.scheme.startswith("git+") else "git+"
         return f"micrograd-lesson{extra} @ {git}{address}"
     raise ValueError(

@@ -109,7 +109,7 @@ def ways_in(path: Path, top: str, repository: Repository | None, edition: str, t
     binder = repository.binder(path.name) if repository else f"{top}docs/setup.md#on-binder"
     return (
         f'<div class="ways-in" id="ways-in">\n\n{button}\n\n{text} '
-        f"You can {'also ' if edition else ''}run it [on Binder]({binder}), or "
+        f"You can {'also ' if edition else ''}run the cells [on Binder]({binder}), or "
         f"[on your own computer]({top}docs/setup.md#on-your-own-computer).\n\n</div>\n"
     )
 
@@ -150,11 +150,11 @@ def write_home(pages: Path, repository: Repository | None, runnable: bool) -> No
     edition = EDITION.format(first.name) * runnable
     text = "There is nothing to install, and [your work stays in the browser](docs/browser.md)."
     text = text if runnable else "This copy of the course is for reading."
-    text += f" The source is in [its repository]({repository.url})." if repository else ""
+    source = f"\nThe course's repository is <{repository.url}>.\n" if repository else ""
     readme = relink((ROOT / "README.md").read_text(encoding="utf-8"), ROOT, pages)
     before, after = README_WAY_IN.split(fill_in(readme, repository))
     box = ways_in(first, "", repository, edition, text)
-    write(pages / "index.md", before + box + after + NAVIGATION)
+    write(pages / "index.md", before + box + source + after + NAVIGATION)
 
 
 def write_lesson(
@@ -167,7 +167,11 @@ def write_lesson(
         if cell.cell_type == "markdown":
             cell.source = relink(cell.source, path.parent, pages)
     title, _, opening = COMING_BACK.sub("", lesson.cells[0].source).partition("\n")
-    text = f"This page is for reading, and its cells do not run. {obstacle}"
+    text = (
+        f"This lesson has no browser edition. {obstacle}"
+        if obstacle
+        else "This page is for reading."
+    )
     box = ways_in(path, "../", repository, edition, text)
     lesson.cells[0].source = f"{title}\n\n{box}{opening}"
     write(pages / "notebooks" / path.name, nbformat.writes(lesson))
