@@ -31,7 +31,7 @@ def site(tmp_path_factory):
         folder = folder.parent  # which the workers share, so that only one of them builds
     out = folder / "site" / "course"  # GitHub Pages serves from a sub-folder too
     command = [sys.executable, "-m", "tools.website.build", "--out", out, "--run", *RUN]
-    command += ["--address", "https://ada.github.io/course/"]
+    command += ["--no-browser-edition", "--address", "https://ada.github.io/course/"]
     with FileLock(folder / "site.lock"):
         if not (out.parent / "log").exists():
             done = subprocess.run(command, cwd=ROOT, capture_output=True)
@@ -260,7 +260,7 @@ def test_a_rebuild_keeps_what_the_user_added(site, tmp_path, monkeypatch):
     again = shutil.copytree(site, tmp_path / "site")
     (again / "CNAME").write_text("course.example.org")
     monkeypatch.setattr(build, "build_main", sphinx_again)
-    monkeypatch.setattr(sys, "argv", ["site", "--out", str(again), "--run"])
+    monkeypatch.setattr(sys, "argv", ["site", "--out", str(again), "--no-browser-edition", "--run"])
     build.main()
     assert (again / "CNAME").read_text() == "course.example.org"
     assert not list(again.glob(".replaced*"))
