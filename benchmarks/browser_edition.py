@@ -3,14 +3,12 @@
 python benchmarks/browser_edition.py [FOLDER OF A LOCAL PYODIDE]
 """
 
-import gzip
 import os
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from measuring import against, machine
 from playground import MEASURE, SECONDS
@@ -50,26 +48,15 @@ def main() -> None:
                     args=BROWSER_FLAGS,
                 ) as browser:
                     tab, seconds = visit(browser, server.url)
-                    sent = list(server.sent)
+                    megabytes = sum(size for _, size in server.sent) / 1e6
                     print(f"{name} visit, seconds: {against(seconds, at_most=most_seconds)}")
-                    print(f"  MB as the files are: {sum(size for _, size in sent) / 1e6:.2f}")
-                    print(f"  MB, text and wasm gzipped: {against(packed(site, sent), at_most=30)}")
+                    print(f"{name} visit, MB: {against(megabytes, at_most=30)}")
                     widget = tab.add("from micrograd_lesson.show import Playground\nPlayground()")
                     widget.locator(".sample").first.wait_for()
                     if name == "second":
                         frames, _, _ = widget.evaluate(MEASURE, SECONDS)
                         rate = against(statistics.mean(frames), at_least=5)
                         print(f"playground, frames a second: {rate}")
-
-
-def packed(site: Path, sent: list[tuple[str, int]]) -> float:
-    """The megabytes that a host which compresses, as GitHub Pages does, would have sent."""
-    total = 0
-    for address, size in sent:
-        path = site / unquote(urlsplit(address).path[1:])
-        is_packed = path.suffix in {".css", ".html", ".js", ".json", ".mjs", ".wasm"}
-        total += len(gzip.compress(path.read_bytes(), 6)) if is_packed and path.is_file() else size
-    return total / 1e6
 
 
 if __name__ == "__main__":

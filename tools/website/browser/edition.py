@@ -46,6 +46,7 @@ SETTINGS = {
 }
 CONFIG = {
     "appName": "micrograd lesson",
+    "faviconUrl": "./icon-120x120.png",
     "exposeAppInBrowser": True,
     # Tabs are not reopened, since each lesson's would start a Python of its own.
     "enableMemoryStorage": True,

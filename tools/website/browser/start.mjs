@@ -123,12 +123,22 @@ async function start() {
   return pyodide;
 }
 
+/** Python itself comes gzipped, as a plain server would send three times as much. */
+async function fetchInterpreter() {
+  const response = await fetch(here("pyodide.asm.wasm.packed"));
+  if (!response.ok) throw new Error(`pyodide.asm.wasm.packed: status ${response.status}`);
+  const bytes = await new Response(response.body.pipeThrough(new DecompressionStream("gzip"))).blob();
+  return new Response(bytes, { headers: { "Content-Type": "application/wasm" } });
+}
+
 async function startKernel() {
   try {
     tellPage({ loading: "Python" });
-    const pyodide = await start();
-    // Before the learner's folder is mounted, as every import would then ask the page about it.
-    pyodide.runPython("import piplite, pyodide_kernel");
+    const [interpreter, plainFetch] = [fetchInterpreter(), fetch];
+    globalThis.fetch = (address, options) => (String(address).endsWith("/pyodide.asm.wasm") ? interpreter : plainFetch(address, options));
+    const [pyodide] = await Promise.all([start(), interpreter]); // Pyodide would wait for ever if it failed
+    // The learner's folder goes last, as each look into it is a message to the page.
+    pyodide.runPython("import sys; sys.path.remove(''); sys.path.append(''); import piplite, pyodide_kernel");
     compiled.keep(pyodide).catch(console.warn);
     tellPage({});
     return pyodide;

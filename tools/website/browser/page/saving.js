@@ -3,7 +3,7 @@
 import { say } from "./bar.js";
 import { COURSE, look, spareNames, writing } from "./files.js";
 
-const PAUSE_MS = 100;
+const PAUSE_MS = 300;
 const otherTabs = new BroadcastChannel(COURSE);
 
 function watch(contents, context) {
