@@ -34,7 +34,6 @@ LEVELS = {
 }
 NUMBERS = [-4, -3, -2, -1, 2, 3, 4, 5]
 LARGEST_VALUE = 40
-NEXT_GRAPH = {"ask": "next graph"}  # what the button sends
 
 # A recipe lists the nodes in order: a number, or an operation and the places of its inputs.
 Recipe = list[int | tuple[Operation, list[int]]]
@@ -58,13 +57,17 @@ class _Practice(Stepper):
         self._level, self._seed = level, seed
         super().__init__(make_graph(level, seed)[0], predict=True)
         self._deal()
-        self.on_msg(lambda _widget, asked, _buffers: asked == NEXT_GRAPH and self.next_graph())
+        self.on_msg(self._hear)
 
     def _deal(self) -> None:
         root, labels = make_graph(self._level, self._seed)
         title = f"Level {self._level}, seed {self._seed}"
         first_question = len(labels) + 2  # after the start, every node's value and L.grad = 1
         self._show(root, labels, start=first_question, practice=title)
+
+    def _hear(self, _widget: Any, message: Any, _buffers: Any) -> None:
+        if message == {"ask": "next graph"}:
+            self.next_graph()
 
     def next_graph(self) -> None:
         self._seed += 1
