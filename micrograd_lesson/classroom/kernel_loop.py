@@ -20,7 +20,8 @@ class UnseenShell(InteractiveShell):
 
     def init_display_formatter(self) -> None:
         super().init_display_formatter()
-        self.display_formatter.format = lambda *_, **__: ({}, {})
+        formatter: Any = self.display_formatter
+        formatter.format = lambda *_, **__: ({}, {})
 
     def showtraceback(self, *_: Any, **__: Any) -> None:
         pass
@@ -41,8 +42,8 @@ def serve() -> None:
     os.mkdir(os.environ["PIP_TARGET"])
     sys.path.append(os.environ["PIP_TARGET"])
     settings = Config(HistoryManager={"enabled": False})
-    shell = UnseenShell.instance(config=settings, ast_node_interactivity="none")
-    marker = None
+    shell = UnseenShell.instance(config=settings)
+    check = collect = None
     for line in requests:
         request, error = json.loads(line), None
         signal.signal(INTERRUPT, signal.default_int_handler)
@@ -50,17 +51,17 @@ def serve() -> None:
             if "cell" in request:
                 result = shell.run_cell(request["cell"], store_history=True)
                 error = result.error_before_exec or result.error_in_exec
-            elif "check" in request and marker:
-                exec(request["check"], shell.user_ns | {"check": marker.check})
+            elif "check" in request:
+                exec(request["check"], shell.user_ns | {"check": check})
             elif request["solutions"]:
                 from micrograd_lesson.classroom.marking import start_marking
 
-                marker = start_marking(request["solutions"])
-                shell.user_ns["check"] = marker.check
+                check, collect = start_marking(request["solutions"])
+                shell.user_ns["check"] = check
         except BaseException as raised:
             error = raised
         signal.signal(INTERRUPT, signal.SIG_IGN)
-        marks, altered = marker.collect() if marker else ([], [])
+        marks, altered = collect() if collect else ([], [])
         replies.write(json.dumps([_trouble(error), marks, altered]) + "\n")
         replies.flush()
 
