@@ -5,6 +5,7 @@ The site's start-up script fetches each package at its first import, and provide
 Viz.js, and `courseData`, the address of the data.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -29,6 +30,24 @@ ALARM_CLOCK = """({
   get 0() { return Date.now() < this.due ? 0 : ((this.due = Date.now() + 100), 14); },
   set 0(_cleared) {},
 })"""
+# Freeing a node frees its inputs, and so on down. Python 3.14 guards the wrong stack against that,
+# so a chain of a few thousand nodes would kill the kernel. This puts deep objects off until later.
+FREE_IN_TURNS = """({ wasmTable, addFunction }, freeAt, isTrackedAt, untrackAt) => {
+  const [free, isTracked, untrack] = [freeAt, isTrackedAt, untrackAt].map((i) => wasmTable.get(i));
+  const later = [];
+  let depth = 0;
+  function freeInTurn(object) {
+    if (depth > 50) {
+      if (isTracked(object)) untrack(object);
+      return void later.push(object);
+    }
+    depth++;
+    free(object);
+    while (depth === 1 && later.length) free(later.pop());
+    depth--;
+  }
+  wasmTable.set(freeAt, wasmTable.get(addFunction(freeInTurn, "vi")));
+}"""
 
 if ACTIVE:
     import js
@@ -166,6 +185,14 @@ def _keep_none_in_messages() -> None:
     Comm.publish_msg = as_json
 
 
+def _free_deep_graphs_in_turns() -> None:
+    api, tp_dealloc = ctypes.pythonapi, 52
+    free = api.PyType_GetSlot(ctypes.py_object(Watchdog), tp_dealloc)  # the same for every class
+    helpers = api.PyObject_GC_IsTracked, api.PyObject_GC_UnTrack
+    addresses = (ctypes.cast(each, ctypes.c_void_p).value for each in helpers)
+    run_js(FREE_IN_TURNS)(pyodide_js._module, free, *addresses)
+
+
 def _start() -> None:
     from pyodide_kernel import ipython_shell
     from tqdm import tqdm
@@ -175,6 +202,7 @@ def _start() -> None:
     tqdm.monitor_interval = 0  # or it would start a thread
     warnings.filterwarnings("ignore", "The [xy] parameter as float")  # matplotlib's own doing
     _keep_none_in_messages()
+    _free_deep_graphs_in_turns()
 
     button = _StopButton(ipython_shell.kernel)
     ipython_shell.events.register("pre_run_cell", button.begin_cell)
