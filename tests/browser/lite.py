@@ -63,7 +63,6 @@ class Tab(Lab):
         self.page.wait_for_function(
             f"({PANEL} = window.jupyterapp?.shell.currentWidget)?.context?.isReady", polling=50
         )
-        self.page.locator("#jupyterlab-splash").wait_for(state="detached")
         return self
 
     def started(self):

@@ -125,7 +125,8 @@ def test_a_learners_first_visit_and_their_teachers_marks(context, server, tmp_pa
     expect(tab.output('check("00')).to_contain_text("Correct")
     assert not [path for path, _ in server.sent if re.search("matplotlib-3|pillow|/data/", path)]
     stepper = tab.output("Stepper(")
-    stepper.locator(".frame").press("End")
+    stepper.locator(".frame").click()
+    tab.page.keyboard.press("End")
     stepper.get_by_label("b", exact=True).press("ArrowDown")
     expect(stepper.locator("[data-name=a] text.grad")).to_have_text("-3.1")
 

@@ -48,6 +48,7 @@ CONFIG = {
     "appName": "micrograd lesson",
     "faviconUrl": "./icon-120x120.png",
     "exposeAppInBrowser": True,
+    "disabledExtensions": ["@jupyterlab/apputils-extension:splash"],  # it would cover the bar
     # Tabs are not reopened, since each lesson's would start a Python of its own.
     "enableMemoryStorage": True,
     "workspacesStorageDrivers": ["memoryStorageDriver"],
@@ -115,6 +116,7 @@ def _add_page(out: Path) -> None:
     (out / "page/python.js").write_text(early, encoding="utf-8")
     index = out / "lab/index.html"
     html = re.sub(r"\.\./config-utils\.js[^']*", "../page/page.js", index.read_text("utf-8"))
+    html = html.replace('id="jupyterlite-loading-indicator"', "hidden")  # it would cover the bar
     bar = (PAGE / "bar.html").read_text("utf-8")
     bar = bar.replace("{version}", metadata.version("jupyterlite-core"))
     index.write_text(re.sub("<body[^>]*>", lambda body: body[0] + bar, html), encoding="utf-8")
