@@ -84,8 +84,8 @@ def restore(tab, path):
 def use_each_widget(tab):
     tab.add("from micrograd_lesson.show import *\nfrom micrograd_lesson import datasets")
     stepper = tab.add("Stepper(lambda a, b: a * b, a=2.0, b=-3.0, predict=True, start='backward')")
-    for _ in range(2):
-        stepper.get_by_role("button", name="Next").click()
+    stepper.locator(".frame").click()
+    tab.page.keyboard.press("End")
     stepper.get_by_label("Your prediction").fill("-3")
     stepper.get_by_label("Your prediction").press("Enter")
     expect(stepper.locator("[data-name=a] text.grad")).to_have_text("-3")
@@ -145,7 +145,7 @@ def test_a_learners_first_visit_and_their_teachers_marks(context, server, tmp_pa
     tab.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
     expect(tab.output(-1)).to_contain_text("looping")
     tab.page.locator("[data-command='notebook:interrupt-kernel']").click()
-    expect(tab.output(-1)).to_contain_text("KeyboardInterrupt")
+    expect(tab.output(-1)).to_contain_text("Stopped")
     tab.run_cell(-1, "open('my_work/bytes.bin', 'wb').write(bytes(range(256)))")
     assert not tab.errors
 

@@ -4,6 +4,7 @@
 const here = (name) => new URL(name, import.meta.url);
 const fs = here(".").protocol === "file:" && (await import("node:fs")); // a browser must not wait here, or messages are lost
 const tellPage = (course) => fs || postMessage({ course });
+let otherwise = { loading: "Python" }; // what the page says when no package is on its way
 
 const KERNEL = ["ipykernel", "piplite", "micropip"]; // fetched at once, with all that they need
 
@@ -17,6 +18,17 @@ class FetchOnImport:
                 raise ImportError(trouble, name=name)
 
 sys.meta_path.insert(0, FetchOnImport())
+`;
+
+// What every lesson begins with, done while JupyterLab is still loading.
+const HEAD_START = `
+import sys
+sys.path.remove("")
+sys.path.append("")  # the learner's folder goes last, as each look into it is a message to the page
+
+import piplite, pyodide_kernel
+pyodide_kernel.kernel_instance._parent_header = {"header": {"session": ""}}  # no cell has run yet
+import anywidget, micrograd_lesson.exercises
 `;
 
 /** Python's import cannot wait for a promise, and a worker is allowed to block. */
@@ -53,7 +65,7 @@ function fetchOnImport(pyodide, packages) {
     } catch (error) {
       return `${name} could not be downloaded (${error.message}). Check your connection, and run the cell again.`;
     } finally {
-      tellPage({});
+      tellPage(otherwise);
     }
   }
 
@@ -133,14 +145,13 @@ async function fetchInterpreter() {
 
 async function startKernel() {
   try {
-    tellPage({ loading: "Python" });
+    tellPage(otherwise);
     const [interpreter, plainFetch] = [fetchInterpreter(), fetch];
     globalThis.fetch = (address, options) => (String(address).endsWith("/pyodide.asm.wasm") ? interpreter : plainFetch(address, options));
     const [pyodide] = await Promise.all([start(), interpreter]); // Pyodide would wait for ever if it failed
-    // The learner's folder goes last, as each look into it is a message to the page.
-    pyodide.runPython("import sys; sys.path.remove(''); sys.path.append(''); import piplite, pyodide_kernel");
+    pyodide.runPython(HEAD_START);
     compiled.keep(pyodide).catch(console.warn);
-    tellPage({});
+    tellPage((otherwise = {}));
     return pyodide;
   } catch (error) {
     tellPage({ failed: "Python" });
