@@ -36,6 +36,13 @@ from micrograd_lesson.exercises import checking
 checking.exercise("00.brief", "Brief", seconds=0.05)(lambda answer: answer())
 check("00.brief", loop)
 """,
+    "long chain": "x = sum(Value(1.0) for _ in range(20_000))\ndel x",
+    "endless __radd__": """
+class Mirror:
+    def __radd__(self, other): return other + self
+1 + Mirror()
+""",
+    "deep but right": "def down(n): return n and down(n - 1)\ndown(900)",
     "stop a loop": "import js\njs.pressStop()\nwhile True: kept = 1",
     "stop training": """
 from micrograd_lesson.train import stoppable
@@ -86,7 +93,8 @@ def assembled(tmp_path_factory):
 def test_each_difference_from_native_python(assembled):
     ran = dict(zip(SCENES, run_cells([*SCENES.values()], assembled)))
     errors = {name: cell.error.splitlines()[-1] for name, cell in ran.items() if cell.error}
-    assert errors.keys() == {"png", "unreadable", "no data"}, errors
+    assert errors.keys() == {"endless __radd__", "png", "unreadable", "no data"}, errors
+    assert errors["endless __radd__"].startswith("RecursionError")
     assert "cannot make a PNG. Ask for an SVG" in errors["png"]
     assert errors["unreadable"].startswith("ValueError: Graphviz cannot read this text: syntax")
     assert "tinyshakespeare.txt could not be downloaded" in errors["no data"]

@@ -65,13 +65,14 @@ class Ran:
 def run_cells(cells: list[str], folder: Path) -> Iterator[Ran]:
     """Run them in one new kernel, from the runtime that was assembled in `folder`."""
     job = {"runtime": folder.as_uri(), "data": downloads.folder().resolve().as_uri()}
-    command = ["node", Path(__file__).with_suffix(".mjs")]
+    # Node's own stack has room for fewer nested calls than Chromium's.
+    command = ["node", "--stack-size=1500", Path(__file__).with_suffix(".mjs")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as node:
         try:
             with node.stdin:
                 node.stdin.write(json.dumps(job | {"cells": cells}).encode())
             for source in cells:
-                if not (line := node.stdout.readline()):
+                if not (line := node.stdout.readline()).startswith(b"{"):
                     raise RuntimeError(f"Pyodide ended, for the reason above, in:\n{source}")
                 yield Ran(**json.loads(line))
         finally:

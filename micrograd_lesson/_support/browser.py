@@ -23,11 +23,18 @@ from typing import Any
 
 ACTIVE = "pyodide_kernel" in sys.modules  # JupyterLite's kernel
 SLOWER = 3 if ACTIVE else 1  # than native Python, so time limits are this much longer
-# Python looks in this "buffer" for a signal as it runs, and so finds an alarm ten times a second.
-# That slows a tight loop by a tenth, where a sys.monitoring callback makes it five times as slow.
-ALARM_CLOCK = """({
+# Python looks in this "buffer" for a signal as it runs. It finds an alarm ten times a second, which
+# slows a tight loop by a tenth: a sys.monitoring callback makes it five times as slow. It finds
+# SIGUSR1 some 200 calls into a recursion through `__radd__` or the like. 330 can kill the kernel.
+SIGNALS = """({ stackSave, _emscripten_stack_get_base: stackBase }, alarm, tooDeep) => ({
   due: 0,
-  get 0() { return Date.now() < this.due ? 0 : ((this.due = Date.now() + 100), 14); },
+  reported: 0,
+  get 0() {
+    const bytes = stackBase() - stackSave();
+    if (bytes < 80000) this.reported = 0;
+    else if (bytes > this.reported + 8000) return (this.reported = bytes), tooDeep;
+    return Date.now() < this.due ? 0 : ((this.due = Date.now() + 100), alarm);
+  },
   set 0(_cleared) {},
 })"""
 # Freeing a node frees its inputs, and so on down. Python 3.14 guards the wrong stack against that,
@@ -215,8 +222,15 @@ def _start() -> None:
         for watchdog in Watchdog.watching:
             watchdog.look(may_stop)
 
+    def end_recursion(_signal: int, frame: FrameType | None) -> None:
+        # Few calls can take as much stack too, if one is to a large function of NumPy's.
+        if len(list(traceback.walk_stack(frame))) > 100 and not _is_loading_a_library(frame):
+            raise RecursionError("maximum recursion depth exceeded")
+
     signal.signal(signal.SIGALRM, look_around)
-    pyodide_js.setInterruptBuffer(run_js(ALARM_CLOCK))
+    signal.signal(signal.SIGUSR1, end_recursion)
+    numbers = signal.SIGALRM.value, signal.SIGUSR1.value
+    pyodide_js.setInterruptBuffer(run_js(SIGNALS)(pyodide_js._module, *numbers))
 
 
 if ACTIVE:
