@@ -127,12 +127,12 @@ def test_an_address_that_cannot_be_handed_out_is_refused(command, tmp_path, addr
 
 @pytest.mark.solved
 def test_a_handout_that_installs_the_course_is_graded_like_any_other(command, confined, tmp_path):
-    folder, out = tmp_path / "class", tmp_path / "grades"
+    folder, out = tmp_path / "class" / "Ada", tmp_path / "grades"
     command("handout", folder, "--lessons", "0", "--solved", "--install", "absent.whl")
     (notebook,) = written(folder).values()
     nbformat.validate(notebook)
     assert "%pip install" in notebook.cells[0].source
-    command("grade", folder, "--out", out, *([] if confined else ["--unconfined"]))
+    command("grade", folder.parent, "--out", out, *([] if confined else ["--unconfined"]))
     with (out / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)
     assert (row["score"], row["notes"]) == ("1", "")
