@@ -128,8 +128,10 @@ def test_an_address_that_cannot_be_handed_out_is_refused(command, tmp_path, addr
 @pytest.mark.solved
 def test_a_handout_that_installs_the_course_is_graded_like_any_other(command, confined, tmp_path):
     folder, out = tmp_path / "class" / "Ada", tmp_path / "grades"
-    command("handout", folder, "--lessons", "0", "--solved", "--install", "absent.whl")
+    command("handout", folder, "--lessons", "0", "--install", "absent.whl")
     (notebook,) = written(folder).values()
+    tagged(notebook, "exercise")["00.forecast"].source = "forecast = lambda d: d + d + 4"
+    nbformat.write(notebook, folder / LESSONS["00"].name)
     nbformat.validate(notebook)
     assert "%pip install" in notebook.cells[0].source
     command("grade", folder.parent, "--out", out, *([] if confined else ["--unconfined"]))
