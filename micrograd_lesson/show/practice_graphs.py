@@ -57,7 +57,7 @@ class _Practice(Stepper):
         self._level, self._seed = level, seed
         super().__init__(make_graph(level, seed)[0], predict=True)
         self._deal()
-        self.on_msg(self._next_graph)
+        self.on_msg(self._hear)
 
     def _deal(self) -> None:
         root, labels = make_graph(self._level, self._seed)
@@ -65,10 +65,13 @@ class _Practice(Stepper):
         first_question = len(labels) + 2  # after the start, every node's value and L.grad = 1
         self._show(root, labels, start=first_question, practice=title)
 
-    def _next_graph(self, _widget: Any, message: Any, _buffers: Any) -> None:
+    def _hear(self, _widget: Any, message: Any, _buffers: Any) -> None:
         if message == {"ask": "next graph"}:
-            self._seed += 1
-            self._deal()
+            self.next_graph()
+
+    def next_graph(self) -> None:
+        self._seed += 1
+        self._deal()
 
 
 def make_graph(

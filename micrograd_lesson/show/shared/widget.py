@@ -13,6 +13,7 @@ from IPython.display import display
 from micrograd_lesson.show.pictures import Picture
 
 IMPORT = re.compile(r'^(@?import [^";]*)"(\.[^"]+)";', re.MULTILINE)
+VIEW = "application/vnd.jupyter.widget-view+json"
 CARRY_ON = "<p>A still picture. To carry on, choose <b>Run ▸ Run All Cells</b>.</p>"
 
 
@@ -44,6 +45,7 @@ class Pictured:
     """A widget that carries a still picture of itself."""
 
     needs_kernel = True  # to be of any use, so the course's web site shows only the picture
+    model_id: str
 
     def _picture(self) -> Picture:
         raise NotImplementedError
@@ -51,17 +53,21 @@ class Pictured:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} widget>"
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        live = super()._repr_mimebundle_(**options) or {}  # type: ignore[misc]
-        still, metadata = self._picture()._repr_mimebundle_()
-        return {**(live[0] if isinstance(live, tuple) else live), **still}, metadata
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._bundle(self._picture())
+
+    def _bundle(self, picture: Picture) -> tuple[dict[str, Any], dict[str, Any]]:
+        # Written out, since Colab has ipywidgets 7, whose widgets have no such method to ask.
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        still, metadata = picture._repr_mimebundle_()
+        return {VIEW: view, **still}, metadata | {"widget": {"needs_kernel": self.needs_kernel}}
 
     def _ipython_display_(self) -> None:
         """The widget, and then what stands in for it when the saved notebook is opened again."""
-        data, metadata = self._repr_mimebundle_()
+        data, metadata = self._bundle(picture := self._picture())
         display(data, metadata=metadata, raw=True)
         # Where a notebook is not trusted, the style is dropped, and the first picture shows.
-        source, alt = f"data:image/png;base64,{data['image/png']}", escape(data["text/plain"])
+        source, alt = picture.address, escape(picture.alt)
         stand_in = (
             f"<style>{load(Path(__file__).with_name('stand_in.css'))}</style>"
             f'<div class="mgl-stand-in"><img style="display:none" src="{source}" alt="{alt}">'
