@@ -3,9 +3,9 @@
 pip install -e ".[benchmark]", put llama.cpp's llama-bench on the PATH, and on Linux run
 python benchmarks/language_model.py
 
-Each rival runs in a process of its own, taking turns, with the same number of threads. A rate is
-for 28 tokens after 32 tokens of context, and again after 320, once everything is compiled.
-"decode" leaves out the first token, in which we record the step; "whole decode" includes it.
+Each rival runs in a process of its own, taking turns, with the same number of threads. It reads
+a prompt of 32 tokens, or of 320, and then 28 more one by one. The rates are for a loaded model
+that has had a prompt before. "first prompt" is the seconds to a first token when it has not.
 
 Build llama.cpp for this processor (cmake -DGGML_NATIVE=ON). A portable build may be half as fast.
 """
@@ -20,7 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,38 +30,30 @@ from measuring import against, machine
 from micrograd_lesson.llm import checkpoints
 
 TOKENS, CONTEXTS, REPEATS = 28, (32, 320), 3
-Read = Callable[[np.ndarray], int]  # some ids in, the likeliest next one out
 
 
-def rates(fresh: Callable[[int], Read]) -> dict[str, float]:
+def rates(write: Callable[[np.ndarray], Iterator[int]]) -> dict[str, float]:
+    """`write` gives the TOKENS + 1 likeliest ids that follow a prompt."""
     found: dict[str, list[float]] = {}
     for context in CONTEXTS:
         for _ in range(REPEATS + 1):
-            read, times = fresh(context + TOKENS), [time.perf_counter()]
-            token = read(np.arange(1000, 1000 + context))
-            for _ in range(TOKENS):
-                times.append(time.perf_counter())
-                token = read(np.array([token]))
-            start, first, second, *_ = times
-            end = time.perf_counter()
+            start, ids = time.perf_counter(), write(np.arange(1000, 1000 + context))
+            first, *_, end = [time.perf_counter() for _ in ids]
             found.setdefault(f"prefill {context}", []).append(context / (first - start))
-            found.setdefault(f"decode {context}", []).append((TOKENS - 1) / (end - second))
-            found.setdefault(f"whole decode {context}", []).append(TOKENS / (end - first))
+            found.setdefault(f"decode {context}", []).append(TOKENS / (end - first))
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return {k: statistics.median(v[1:]) for k, v in found.items()} | {"MiB": int(peak[1]) / 1024}
+    once = {"first prompt": CONTEXTS[0] / found[f"prefill {CONTEXTS[0]}"][0]}
+    steady = {key: statistics.median(values[1:]) for key, values in found.items()}
+    return steady | once | {"MiB": int(peak[1]) / 1024}
 
 
 def ours(weights: str) -> dict[str, float]:
     from micrograd_lesson import lazy, llm
-    from micrograd_lesson.llm.generation import Reader
-
-    def fresh(capacity: int) -> Read:
-        reader = Reader(model, capacity)
-        return lambda ids: int(reader.read(ids).argmax())
+    from micrograd_lesson.llm.generation import tokens
 
     with lazy.device("cpu"):
         model = llm.load(weights=weights)
-        return rates(fresh)
+        return rates(lambda prompt: tokens(model, prompt, TOKENS + 1))
 
 
 def transformers_float32() -> dict[str, float]:
@@ -71,17 +63,14 @@ def transformers_float32() -> dict[str, float]:
     load = transformers.AutoModelForCausalLM.from_pretrained
     model = load(checkpoints.fetch(), dtype=torch.float32)
 
-    def fresh(_: int) -> Read:
-        cache = transformers.DynamicCache()
-
-        def read(ids: np.ndarray) -> int:
-            out = model(torch.from_numpy(ids)[None], past_key_values=cache, logits_to_keep=1)
-            return int(out.logits.argmax())
-
-        return read
+    def write(prompt: np.ndarray) -> Iterator[int]:
+        cache, ids = transformers.DynamicCache(), torch.from_numpy(prompt)[None]
+        for _ in range(TOKENS + 1):
+            ids = model(ids, past_key_values=cache, logits_to_keep=1).logits.argmax(-1)
+            yield int(ids)
 
     with torch.inference_mode():
-        return rates(fresh)
+        return rates(write)
 
 
 def kernel() -> dict[str, float]:
@@ -168,14 +157,18 @@ def compare(threads: int, rounds: int) -> None:
     print(f"{machine()}, {threads} threads. Rates are in tokens a second.")
     product = found.pop("kernel")
     for name, figures in found.items():
-        print(f"{name}: " + ", ".join(f"{key} = {value:.0f}" for key, value in figures.items()))
+        print(f"{name}: " + ", ".join(f"{key} = {value:.4g}" for key, value in figures.items()))
     for a, b, target in [
         ("ours, float32", "transformers, float32", 1.3),
         ("ours, 8-bit", "transformers, float32", 2.5),
-        ("ours, 8-bit", "llama.cpp, Q8_0", 0.8),
+        ("ours, 8-bit", "llama.cpp, Q8_0", 1.1),
     ]:
         for key in (f"decode {context}" for context in CONTEXTS):
             print(f"{a} over {b}, {key}:", against(found[a][key] / found[b][key], at_least=target))
+    for key in (f"prefill {context}" for context in CONTEXTS):
+        best = max(found[rival][key] for rival in ("transformers, float32", "llama.cpp, Q8_0"))
+        ratio = found["ours, 8-bit"][key] / best
+        print(f"ours, 8-bit over the faster rival, {key}:", against(ratio, at_least=1))
     memory = found["ours, 8-bit"]["MiB"] / found["transformers, float32"]["MiB"]
     print("8-bit peak memory over transformers':", against(memory, at_most=0.5))
     share = against(product["share"], at_least=0.6)

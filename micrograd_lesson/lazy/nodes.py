@@ -14,7 +14,7 @@ REDUCTIONS = {"sum", "max", "min"}  # arg: the axes
 SCATTERS = {"put", "put_add"}  # sources: a copy to write into, addresses, values
 # A packed product's sources are x, words, and for 8 bits scales and biases, all dense. Its arg is
 # the number of bits, and whether the weights are transposed. See tensor/packed.py.
-PRODUCTS = {"matmul", "packed_matmul"}
+PRODUCTS = {"matmul", "packed_matmul", "attend"}  # for the last, see cpu/attention.py
 
 
 class Node:

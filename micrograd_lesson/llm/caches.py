@@ -1,5 +1,7 @@
 """What a model keeps of the tokens that it has read, so that it need not read them again."""
 
+from typing import Any
+
 import numpy as np
 
 from micrograd_lesson._support.argument_checks import require_count
@@ -40,19 +42,37 @@ class RecurrentCache:
     def update(self, recent: Tensor, state: Tensor) -> None:
         self.recent.data, self.state.data = recent.data.copy(), state.data
 
+    def start(self, capacity: int) -> None:
+        """Forget the text."""
+        self.update(_zeros(*self.recent.shape), _zeros(*self.state.shape))
+
+
+class Shelf:
+    """Where a model keeps its recorded steps between texts. A copy of the model has none."""
+
+    seen_by_replay = ()
+
+    def __init__(self) -> None:
+        self._held: dict[str, Any] = {}
+
+    def put(self, steps: Any) -> None:
+        self._held["steps"] = steps
+
+    def take(self) -> Any:
+        return self._held.pop("steps", None)  # in one move, so two threads never get the same
+
+    def __reduce__(self) -> Any:
+        return Shelf, ()
+
 
 class Cache:
     """Each layer's memory of one text, of up to `capacity` tokens. `length` have been read."""
 
     def __init__(self, config: Config, capacity: int) -> None:
-        require_count("A cache's capacity", capacity)
-        require_context(config, capacity)
+        require_room(config, capacity)
         self.capacity, self.length = capacity, 0
-        room = _span(capacity)
-        size = config.recurrent.count(False) * 2 * config.kv_heads * room * config.head_size * 4
-        memory.require(size, f"A cache for {capacity:,} tokens", "Ask for fewer.")
         self.layers = [
-            RecurrentCache(config) if recurrent else KVCache(config, room)
+            RecurrentCache(config) if recurrent else KVCache(config, _span(capacity))
             for recurrent in config.recurrent
         ]
 
@@ -69,6 +89,15 @@ class Cache:
 def _span(length: int) -> int:
     """Attention looks this far. It doubles when it must, so the shapes seldom change."""
     return max(FIRST_SPAN, 2 ** (length - 1).bit_length())
+
+
+def require_room(config: Config, capacity: int) -> None:
+    require_count("A cache's capacity", capacity)
+    require_context(config, capacity)
+    floats = config.recurrent.count(False) * 2 * config.kv_heads * config.head_size
+    memory.require(
+        4 * floats * _span(capacity), f"A cache for {capacity:,} tokens", "Ask for fewer."
+    )
 
 
 def require_context(config: Config, count: int) -> None:

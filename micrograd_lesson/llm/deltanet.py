@@ -72,13 +72,14 @@ class DeltaNet(Module):
         self.norm = RMSNorm(take, "norm", config.value_size, config.eps)
         self.out_proj = take("out_proj.weight", config.width, values)
 
-    def forward(self, x: Tensor, _: Places, cache: RecurrentCache | None) -> Tensor:
+    def forward(self, x: Tensor, places: Places, cache: RecurrentCache | None) -> Tensor:
         config, (*batch, count, _width) = self.config, x.shape
         groups, keys = config.key_heads, config.key_heads * config.key_size
         past = cache or RecurrentCache(config, *batch)
 
         # A short convolution: each channel mixes its own last few values.
-        recent = concat([past.recent, self.in_proj_qkv(x)], -2)  # (..., window - 1 + T, channels)
+        new = self.in_proj_qkv(x) * (places.positions >= 0)[:, None]  # padding must write nothing
+        recent = concat([past.recent, new], -2)  # (..., window - 1 + T, channels)
         terms = [recent[..., i : i + count, :] * self.conv1d[:, 0, i] for i in range(config.window)]
         qkv = silu(sum(terms[1:], terms[0]))
 

@@ -7,44 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from micrograd_lesson import lazy
 from micrograd_lesson._support.argument_checks import require_count
-from micrograd_lesson.llm.caches import Cache
 from micrograd_lesson.llm.model import LanguageModel
-from micrograd_lesson.tensor import Tensor, no_grad
-from micrograd_lesson.tensor.arrays import Array
-
-CHUNK = 128  # a long prompt is read this many tokens at a time, which bounds attention's scores
-
-
-class Reader:
-    """Feeds one text to a model, through a cache. On a device, its step is replayed."""
-
-    def __init__(self, model: LanguageModel, capacity: int) -> None:
-        self.model, self.cache = model, Cache(model.config, capacity)
-        self._shapes: tuple[int, int] | None = None
-
-    def read(self, ids: Any) -> np.ndarray:
-        """The logits for the token that follows these."""
-        ids = self.model.checked(ids)
-        self.cache.place(len(ids))  # if they do not fit, say so before reading any
-        for start in range(0, len(ids), CHUNK):
-            chunk = ids[start : start + CHUNK]
-            positions, span = self.cache.place(len(chunk))
-            if self._shapes != (len(chunk), span):  # the old recording goes, with its buffers
-                self._shapes, self._step = (len(chunk), span), self._replayed(span)
-            logits = np.asarray(self._step(chunk, positions).data)
-            self.cache.length += len(chunk)
-        return logits
-
-    def _replayed(self, span: int) -> Any:
-        model, caches = self.model, self.cache.layers
-
-        def step(ids: Array, positions: Array) -> Tensor:
-            with no_grad():
-                return model.lm_head(model.hidden(ids, positions, span, caches)[-1])
-
-        return lazy.replay(step, model, caches)
+from micrograd_lesson.llm.reading import Reader
 
 
 def probabilities(logits: np.ndarray, temperature: float = 1, top_p: float = 1) -> np.ndarray:
@@ -90,7 +55,11 @@ def tokens(
             yield token
             unread = [token]
 
-    return write(ids)
+    def write_and_close() -> Iterator[int]:
+        with reader:
+            yield from write(ids)
+
+    return write_and_close()
 
 
 def check_settings(max_tokens: int, temperature: float, top_p: float, seed: int | None) -> None:

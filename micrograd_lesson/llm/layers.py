@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from micrograd_lesson.llm.caches import KVCache
 from micrograd_lesson.llm.config import Config
 from micrograd_lesson.tensor import Module, Tensor, softmax
 from micrograd_lesson.tensor.arrays import Array, to_indices
@@ -58,7 +57,7 @@ class MLP(Module):
 
 
 class Places:
-    """Where T tokens stand among the first `span`. Every attention layer needs to know."""
+    """Where T tokens stand among the first `span`. One at a place below 0 is only padding."""
 
     def __init__(self, config: Config, positions: Array, span: int) -> None:
         self.positions, self.span = positions, span
@@ -106,7 +105,7 @@ class Attention(Module):
             self.q_norm = RMSNorm(take, "q_norm", self.size, config.eps)
             self.k_norm = RMSNorm(take, "k_norm", self.size, config.eps)
 
-    def forward(self, x: Tensor, places: Places, cache: KVCache | None) -> Tensor:
+    def forward(self, x: Tensor, places: Places, cache: Any) -> Tensor:
         groups, size = self.groups, self.size
         q = split_heads(self.q_proj(x), groups, size * (2 if self.gated else 1))
         k = split_heads(self.k_proj(x), groups, size)  # (..., groups, 1, T, size)
@@ -114,9 +113,11 @@ class Attention(Module):
         if self.gated:  # Qwen: each head has a gate beside its query
             q, gate, k = self.q_norm(q[..., :size]), q[..., size:], self.k_norm(k)
         q, k = places.rotate(q), places.rotate(k)
-        if cache is not None:
-            k, v = cache.update(k, v, places.positions, places.span)  # (groups, 1, span, size)
-
-        scores = q @ k.transpose(-1, -2) * size**-0.5  # (..., groups, heads in a group, T, span)
-        out = softmax(scores + places.mask) @ v  # (..., groups, heads in a group, T, size)
+        if hasattr(cache, "attend"):  # a device's own memory does all that follows in one kernel
+            out = Tensor(cache.attend(q.data, k.data, v.data, places.positions))
+        else:
+            if cache is not None:  # k and v become (groups, 1, span, size)
+                k, v = cache.update(k, v, places.positions, places.span)
+            scores = q @ k.transpose(-1, -2) * size**-0.5  # (..., groups, heads in one, T, span)
+            out = softmax(scores + places.mask) @ v  # (..., groups, heads in one, T, size)
         return self.o_proj(join_heads(out * gate.sigmoid() if self.gated else out))

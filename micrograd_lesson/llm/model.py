@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from micrograd_lesson._support.holdings import holdings
-from micrograd_lesson.llm.caches import Cache, require_context
+from micrograd_lesson.llm.caches import Cache, Shelf, require_context
 from micrograd_lesson.llm.checksums import identity
 from micrograd_lesson.llm.config import Config
 from micrograd_lesson.llm.deltanet import DeltaNet
@@ -40,8 +40,11 @@ class Block(Module):
 
 
 class LanguageModel(Module):
+    __slots__ = not_saved = ("shelf",)  # apart from the other attributes: see reading.FixedSteps
+
     def __init__(self, config: Config, take: Take, folder: Path) -> None:
         self.config, self.folder, self.text_files = config, folder, TextFiles(folder)
+        self.shelf = Shelf()
         self.as_stored: dict[int, int] = {}  # a converted matrix's checksum -> its original's
         table = (config.vocabulary, config.width)
         self.embed_tokens = take("embed_tokens.weight", *table)
@@ -103,6 +106,7 @@ class LanguageModel(Module):
                 "This model's matrices are packed in 16 or 8 bits, so only its norms would learn. "
                 'Load it with weights="float32", or train an adapter: llm.Adapter(model).'
             )
+        self.shelf.take()  # its recordings would keep the old weights alive
         for _, weight in named_tensors(self):
             weight.data, weight.requires_grad = weight.data.copy(), True  # they were read-only
 

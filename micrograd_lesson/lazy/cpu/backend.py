@@ -19,7 +19,7 @@ from micrograd_lesson.lazy.scheduling import Limits, Schedule
 # Work is counted in lines of a loop's body, times the turns of the loop.
 WORTH_SHARING = 40_000  # with a thread that is awake
 WORTH_WAKING = 4_000_000
-FEW_ROWS = 16  # up to here, expanding packed weights for each row beats expanding them for BLAS
+FEW_ROWS = 8  # up to here, expanding packed weights for each row beats filling a tile's lanes
 BLOCK = 2**18  # packed weights expanded at a time
 
 
@@ -53,6 +53,11 @@ class Cpu:
 
     wait = submit
 
+    def key_value_memory(self, groups: int, size: int) -> Any:
+        from micrograd_lesson.lazy.cpu.attention import KeyValueMemory  # importing it compiles it
+
+        return KeyValueMemory(self, groups, size)
+
     def bind(self, schedule: Schedule, storages: list[Storage]) -> Bound:
         binder = _Binder(len(schedule.scalars))
         steps = []
@@ -63,6 +68,8 @@ class Cpu:
                 steps.append(binder.loops(launch, launch.kernel, own))
             elif instruction.op == "packed_matmul":
                 steps.append(binder.packed_product(launch, own, *instruction.arg))
+            elif instruction.op == "attend":
+                steps.append(binder.attention(launch, own))
             else:
                 a, b, out = (
                     v.of(s.memory.view(instruction.dtype)) for v, s in zip(launch.views, own)
@@ -104,6 +111,7 @@ class _Binder:
         self.scalars = np.zeros(scalars)
         self.parts: list[Part] = []
         self.tables: list[Any] = []
+        self.rooms: dict[tuple[int, int], Storage] = {}
 
     def set_scalars(self, values: Sequence[float]) -> None:
         self.scalars[:] = values
@@ -111,6 +119,13 @@ class _Binder:
     def table(self, numbers: list[int]) -> Any:
         self.tables.append((ctypes.c_int64 * len(numbers))(*numbers))
         return self.tables[-1]
+
+    def room(self, floats: int, thread: int = -1) -> int:
+        """The address of memory for a kernel's own use. Kernels take turns, so they share it."""
+        if (floats, thread) not in self.rooms:
+            self.rooms[floats, thread] = storage = Cpu().allocate(4 * floats)
+            storage.memory[:] = 0  # what is left in new memory can make arithmetic very slow
+        return self.rooms[floats, thread].address
 
     def step(
         self,
@@ -163,11 +178,20 @@ class _Binder:
         outputs, inputs = (out.shape[1], x.shape[1])[:: 1 if transposed else -1]
         weights = [storage.address for storage in storages[1:-1]] + [0, 0] * (bits == 16)
         table = [x.ctypes.data, *weights, out.ctypes.data, len(x), outputs, inputs]
-        if transposed and len(x) <= FEW_ROWS and inputs % 32 == 0:
-            function, work = getattr(packed_products, f"product_{bits}"), out.size * inputs
-            return self.step(function, [table] * _threads_for(work, outputs), outputs, work)
+        work = len(x) * outputs * inputs
+        threads = range(_threads_for(work, outputs))
+        if transposed and len(x) <= FEW_ROWS and inputs % 64 == 0:
+            function = getattr(packed_products, f"product_{bits}")
+            return self.step(function, [table for _ in threads], outputs, work)
+        if transposed:
+            width, tile = packed_products.WIDTH, packed_products.TILE
+            table.append(self.room(-(-len(x) // width) * width * inputs))
+            tables = [[*table, self.room(tile * (width + inputs), n)] for n in threads]
+            first = self.step(packed_products.turn, tables, inputs).first
+            step = self.step(packed_products.product_in_tiles, tables, outputs, work)
+            return step._replace(first=first)
 
-        rows, expand = max(1, BLOCK // inputs), getattr(packed_products, f"expand_{bits}").ctypes
+        rows, expand = max(1, BLOCK // inputs), packed_products.expand.ctypes
         held = self.table(table)
 
         def block_by_block() -> None:
@@ -177,12 +201,20 @@ class _Binder:
                 stop = min(start + rows, outputs)
                 expand(held, None, start, stop)
                 block = room[: (stop - start) * inputs].reshape(-1, inputs)
-                if transposed:
-                    np.matmul(x, block.T, out[:, start:stop])
-                else:
-                    out[...] = x[:, start:stop] @ block + (out if start else 0)
+                out[...] = x[:, start:stop] @ block + (out if start else 0)
 
         return self.step(then=block_by_block)
+
+    def attention(self, launch: Launch, storages: list[Storage]) -> _Step:
+        from micrograd_lesson.lazy.cpu import attention
+
+        groups, heads, count, size = launch.sizes
+        table = [*(storage.address for storage in storages), *launch.sizes]
+        tiles = groups * -(-heads * count // attention.TILE)
+        work = math.prod(launch.sizes) * attention.USUAL_LENGTH
+        tables = [[*table, n] for n in range(_threads_for(work, tiles))]
+        first = self.step(attention.remember, tables, groups).first
+        return self.step(attention.attend, tables, tiles, work)._replace(first=first)
 
 
 def _threads_for(work: int, turns: int) -> int:

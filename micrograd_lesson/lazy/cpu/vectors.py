@@ -1,17 +1,20 @@
-"""A type for Numba that is sixteen floats at once, for loops that it cannot vectorise unaided.
+"""A type for Numba that is two registers of floats, for loops that it cannot vectorise unaided.
 
-LLVM splits it up on a processor with narrower registers.
+LLVM splits it further on a processor with narrower registers.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core.registry import cpu_target
 
-from micrograd_lesson.lazy.cpu.kernel_math import intrinsic
+from micrograd_lesson.lazy.cpu.kernel_math import inlined, intrinsic, pointer
 
-WIDTH = 16
+WIDTH = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
+TILE = 6  # rows in a tile. That many vectors fit in the registers, with a few to spare
 FLOATS, WORDS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 
 
@@ -44,7 +47,7 @@ def _at(builder: Any, pointer: Any, index: Any) -> Any:
 
 @intrinsic
 def load(_: Any, pointer: Any, index: Any) -> Any:
-    """Sixteen entries as floats: from float32, from bytes, or from uint16 that are bf16."""
+    """WIDTH entries as floats: from float32, from bytes, or from uint16 that are bf16."""
 
     def emit(builder: Any, *place: Any) -> Any:
         entries = builder.load(_at(builder, *place), align=1)
@@ -55,6 +58,14 @@ def load(_: Any, pointer: Any, index: Any) -> Any:
         return builder.bitcast(entries, FLOATS)
 
     return vector(pointer, types.int64), _emitted(emit)
+
+
+@intrinsic
+def store(_: Any, pointer: Any, index: Any, a: Any) -> Any:
+    def emit(builder: Any, base: Any, i: Any, x: Any) -> Any:
+        builder.store(x, _at(builder, base, i), align=1)
+
+    return types.void(pointer, types.int64, a), _emitted(emit)
 
 
 @intrinsic
@@ -92,3 +103,24 @@ def prefetch(_: Any, pointer: Any, index: Any) -> Any:
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep_close, data)
 
     return types.void(pointer, types.int64), _emitted(emit)
+
+
+@inlined
+def tile(out: int, out_stride: int, a: int, a_stride: int, b: int, depth: int, ahead: int) -> None:
+    """out = a @ b, for shapes (TILE, depth) and (depth, WIDTH), given as addresses.
+
+    Meanwhile it asks for the memory from `ahead` on, which the next tile will want.
+    """
+    sums, left, right = pointer(out, np.float32), pointer(a, np.float32), pointer(b, np.float32)
+    s0 = s1 = s2 = s3 = s4 = s5 = splat(0)
+    for k in range(depth):
+        prefetch(pointer(ahead, np.uint8), 2 * TILE * k)
+        row = load(right, k * WIDTH)
+        s0 = multiply_add(splat(left[k]), row, s0)
+        s1 = multiply_add(splat(left[k + a_stride]), row, s1)
+        s2 = multiply_add(splat(left[k + 2 * a_stride]), row, s2)
+        s3 = multiply_add(splat(left[k + 3 * a_stride]), row, s3)
+        s4 = multiply_add(splat(left[k + 4 * a_stride]), row, s4)
+        s5 = multiply_add(splat(left[k + 5 * a_stride]), row, s5)
+    for n, finished in enumerate((s0, s1, s2, s3, s4, s5)):
+        store(sums, n * out_stride, finished)
