@@ -144,5 +144,11 @@ def named(name: str) -> Device:
         raise NoDevice(f"{error.name} is not installed. {GET_SYSTEMS}") from None
 
 
+def key_value_memory() -> Any:
+    """What makes a memory for attention on the device in use, or None if it has no such kernel."""
+    device = current.get()
+    return getattr(device and device.backend, "key_value_memory", None)
+
+
 class NoDevice(RuntimeError):
     """The device cannot be used on this computer."""

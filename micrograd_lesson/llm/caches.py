@@ -40,7 +40,7 @@ class RecurrentCache:
         self.state = _zeros(*batch, groups, heads // groups, config.key_size, config.value_size)
 
     def update(self, recent: Tensor, state: Tensor) -> None:
-        self.recent.data, self.state.data = recent.data.copy(), state.data
+        self.recent.data, self.state.data = recent.data.copy(), state.data.copy()
 
     def start(self, capacity: int) -> None:
         """Forget the text."""

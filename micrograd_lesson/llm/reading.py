@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from micrograd_lesson import lazy
-from micrograd_lesson.lazy import devices
 from micrograd_lesson.llm.caches import Cache, RecurrentCache, require_room
 from micrograd_lesson.llm.model import LanguageModel
 from micrograd_lesson.tensor import Tensor, no_grad
@@ -31,17 +30,17 @@ class Reader:
         if (end := len(self._text) + len(unread)) > self.capacity:
             raise ValueError(f"There is room for {self.capacity} tokens, and that makes {end}.")
         self._text += unread
-        device = devices.current.get()
-        if self._steps is None or self._steps.device not in (device, None):
-            self._steps, unread = self._start(device), self._text
+        memory = lazy.key_value_memory()
+        if self._steps is None or self._steps.memory not in (memory, None):  # a change of device
+            self._steps, unread = self._start(memory), self._text
         return self._steps.read(np.array(unread))
 
-    def _start(self, device: Any) -> Any:
-        if device is None or not hasattr(device.backend, "key_value_memory"):
+    def _start(self, memory: Any) -> Any:
+        if memory is None:
             return GrowingSteps(self.model, self.capacity)
         steps = self.model.shelf.take()
-        if steps is None or steps.device is not device or vars(steps.model) is not vars(self.model):
-            steps = FixedSteps(self.model, device)
+        if steps is None or steps.memory != memory or vars(steps.model) is not vars(self.model):
+            steps = FixedSteps(self.model, memory)
         steps.start(self.capacity)
         return steps
 
@@ -68,7 +67,7 @@ def _replayed(model: LanguageModel, span: int, caches: list[Any]) -> Any:
 class GrowingSteps:
     """Attention's shapes grow with the text, and each new shape is recorded."""
 
-    device = None  # its cache follows any
+    memory = None  # its cache is plain tensors, which follow any device
 
     def __init__(self, model: LanguageModel, capacity: int) -> None:
         self.model, self.cache = model, Cache(model.config, capacity)
@@ -90,14 +89,12 @@ class FixedSteps:
     """For a device with an attention kernel. Two recordings serve every text: of one token, and
     of a chunk. A first chunk that is not full is padded in front."""
 
-    def __init__(self, model: LanguageModel, device: Any) -> None:
+    def __init__(self, model: LanguageModel, memory: Any) -> None:
         # The model will hold these steps. If they held it too, `del model` would free nothing.
         self.model = object.__new__(type(model))
-        self.model.__dict__, self.device, config = vars(model), device, model.config
+        self.model.__dict__, self.memory, config = vars(model), memory, model.config
         self.caches = [
-            RecurrentCache(config)
-            if recurrent
-            else device.backend.key_value_memory(config.kv_heads, config.head_size)
+            RecurrentCache(config) if recurrent else memory(config.kv_heads, config.head_size)
             for recurrent in config.recurrent
         ]
         self._steps = {count: _replayed(self.model, 1, self.caches) for count in (1, FIXED_CHUNK)}

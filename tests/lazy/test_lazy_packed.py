@@ -30,7 +30,7 @@ def matrices(bits, outputs, inputs):
     return Packed(codes.view(np.uint32), scales, biases), plain
 
 
-@pytest.mark.parametrize("batch", [(), (2, 3), (20,)])
+@pytest.mark.parametrize("batch", [(), (2, 3), (37,)])
 @pytest.mark.parametrize("form", [(8, 5, 64), (8, 2100, 128), (16, 2100, 128), (16, 3, 6)])
 def test_products_forward_and_backward(anywhere, form, batch):
     matrix, plain = matrices(*form)

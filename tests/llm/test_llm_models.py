@@ -1,7 +1,10 @@
 """The formulas, against what transformers, torch and mlx-lm gave for the same weights."""
 
 import contextlib
+import copy
+import gc
 import json
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +13,10 @@ import tiny_models as tiny
 from lazy_devices import on
 from numpy.testing import assert_allclose
 
-from micrograd_lesson import llm
-from micrograd_lesson.llm import deltanet, generation
+from micrograd_lesson import lazy, llm
+from micrograd_lesson.llm import deltanet, generation, reading
 from micrograd_lesson.llm.caches import KVCache
+from micrograd_lesson.llm.model import LanguageModel
 from micrograd_lesson.tensor import Tensor, concat, cross_entropy
 
 RECORDS = Path(__file__).parents[1] / "recorded"
@@ -104,7 +108,7 @@ def test_replayed_steps_agree_with_no_cache(tmp_path, device_name, family):
     model = llm.load(tiny.write(tmp_path, family, "mlx"))
     expected = model(tiny.IDS).data
     with on(device_name):
-        reader = generation.Reader(model, 150)
+        reader = reading.Reader(model, 150)
         close(reader.read(tiny.IDS[:60]), expected[59])
         for i in range(60, 70):  # the span doubles on the way
             close(reader.read(tiny.IDS[i : i + 1]), expected[i])
@@ -112,20 +116,96 @@ def test_replayed_steps_agree_with_no_cache(tmp_path, device_name, family):
 
 
 @families
-def test_a_long_prompt_is_read_in_chunks(tmp_path, monkeypatch, family):
-    monkeypatch.setattr(generation, "CHUNK", 20)  # so that a chunk's step is replayed too
+def test_a_long_prompt_is_read_in_chunks(tmp_path, monkeypatch, device_name, family):
+    monkeypatch.setattr(reading, "CHUNK", 20)  # so that a chunk's step is replayed too
     model = llm.load(tiny.write(tmp_path, family))
-    with on("cpu"):
-        close(generation.Reader(model, 150).read(tiny.IDS[:144]), TRANSFORMERS[family][-1])
+    with on(device_name):
+        close(reading.Reader(model, 150).read(tiny.IDS[:144]), TRANSFORMERS[family][-1])
 
 
-def test_decoding_runs_the_models_python_once_for_each_span(tmp_path, monkeypatch):
-    model, spans = llm.load(tiny.write(tmp_path, "qwen", "mlx")), []
-    hidden = type(model).hidden
-    monkeypatch.setattr(type(model), "hidden", lambda *a: spans.append(a[3]) or hidden(*a))
-    with on("cpu"):
-        assert len(list(generation.tokens(model, [5], 100))) == 100
+@pytest.fixture
+def spans(monkeypatch):
+    """The span of each call that ran the model's Python."""
+    seen, hidden = [], LanguageModel.hidden
+    monkeypatch.setattr(LanguageModel, "hidden", lambda *a: seen.append(a[3]) or hidden(*a))
+    return seen
+
+
+def first_logits(model, count):
+    with on("cpu"), reading.Reader(model, count) as reader:
+        return reader.read(tiny.IDS[:count])
+
+
+def test_decoding_without_an_attention_kernel_records_once_for_each_span(tmp_path, spans):
+    model = llm.load(tiny.write(tmp_path, "qwen", "mlx"))
+    with on("gpu"):
+        assert len(list(generation.tokens(model, [5], 70))) == 70
     assert spans == [64, 128]
+
+
+@families
+def test_later_prompts_record_nothing_and_remember_nothing(tmp_path, spans, family):
+    model = llm.load(tiny.write(tmp_path, family, "mlx"))
+    expected = model(tiny.IDS).data
+    first_logits(model, 1)
+    spans.clear()
+    for count in (150, 1, 4, 5, 31, 32, 33, 37, 64, 97):
+        close(first_logits(model, count), expected[count - 1])
+    with on("cpu"):
+        assert len(list(generation.tokens(model, [5], 299))) == 299
+    assert not spans
+
+
+def test_two_texts_at_once_keep_apart(tmp_path):
+    model, prompts = llm.load(tiny.write(tmp_path, "qwen", "mlx")), (tiny.IDS[:9], tiny.IDS[9:50])
+    alone = [list(generation.tokens(model, ids, 6)) for ids in prompts]
+    first_logits(model, 1)
+    with on("cpu"):
+        assert list(zip(*(generation.tokens(model, ids, 6) for ids in prompts))) == list(
+            zip(*alone)
+        )
+
+
+def test_kept_recordings_follow_changes_to_the_model(tmp_path):
+    model = llm.load(tiny.write(tmp_path, "llama", "mlx"))
+    before = first_logits(model, 9)
+    shortened = copy.copy(model)
+    shortened.layers = model.layers[:1] * 2
+    close(first_logits(shortened, 9), shortened(tiny.IDS[:9]).data[-1])
+    adapter = llm.Adapter(model)
+    for _ in range(2):
+        for p in adapter.parameters():
+            p.data = p.data + 0.1
+        close(first_logits(model, 9), model(tiny.IDS[:9]).data[-1])
+    assert not np.allclose(first_logits(model, 9), before, atol=0.01)
+    adapter.remove()
+    close(first_logits(model, 9), before)
+
+
+def test_kept_recordings_do_not_keep_a_deleted_models_weights(tmp_path):
+    model = llm.load(tiny.write(tmp_path, "llama", "mlx"))
+    first_logits(model, 9)
+    gone = weakref.ref(model), weakref.ref(model.embed_tokens)
+    gc.disable()
+    try:
+        del model
+        assert [each() for each in gone] == [None, None]
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("groups, heads, size", [(1, 1, 2), (3, 3, 64), (2, 7, 80)])
+def test_the_attention_kernel_is_the_formula(groups, heads, size):
+    rng, count = np.random.default_rng(0), 70
+    q, k, v = (rng.standard_normal((groups, n, count, size), np.float32) for n in (heads, 1, 1))
+    scores = q @ k.mT * size**-0.5 + np.triu(np.full((count, count), -np.inf), 1)
+    expected = np.exp(scores) / np.exp(scores).sum(-1, keepdims=True) @ v
+    with on("cpu"):
+        memory = lazy.key_value_memory()(groups, size)
+        memory.start(count)
+        for part in np.split(np.arange(count), [1, 34, 35]):
+            out = memory.attend(*(lazy.array(x[:, :, part]) for x in (q, k, v)), part)
+            close(np.asarray(out), expected[:, :, part].astype(np.float32))
 
 
 @pytest.mark.parametrize("log_decay", [0, -0.1, -200])
