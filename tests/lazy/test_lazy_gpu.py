@@ -168,9 +168,36 @@ def test_it_keeps_within_the_least_that_webgpu_promises(module):
     modest = SimpleNamespace(limits=least, request_device_sync=adapter.request_device_sync)
     device, rows = devices.Device("gpu", module.Gpu(modest)), whole(20, 3)
     assert sum(place(row, device) for row in rows).sum().item() == rows.sum()
-    device.buffer([32 * 2**20], rows.dtype)
-    with pytest.raises(MemoryError, match="at most 128 MiB"):
-        device.buffer([32 * 2**20 + 1], rows.dtype)
+    words = np.arange(33 * 2**20, dtype=np.uint32)  # more than one binding holds
+    around_the_cut = [0, 32 * 2**20 - 1, 32 * 2**20, len(words) - 1]
+    assert place(words, device)[around_the_cut].tolist() == around_the_cut
+    with pytest.raises(MemoryError, match="at most 256 MiB"):
+        device.buffer([64 * 2**20 + 1], rows.dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, bool])
+def test_an_array_longer_than_a_binding_is_read_and_written_in_pieces(gpu, monkeypatch, dtype):
+    monkeypatch.setattr(gpu, "piece", 3 * 1024)  # so pieces end in mid-row, and the last is short
+
+    def everything(x, at):
+        assigned, added = x.copy(), x.copy()
+        assigned[::-3] = x[1]
+        np.add.at(added, at, x[2])
+        return [np.maximum(x, x.T), x[at], x.max(0), x.reshape(-1, 2).min(1), assigned, added]
+
+    exactly(everything, whole(42, 42).astype(dtype), np.array([41, 18, 0, 18, 36]))
+
+
+def test_products_of_matrices_in_pieces(gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "piece", 3 * 1024)
+    exactly(lambda x: [x @ x.T, x[:2] @ x, x[0] @ x.T], whole(42, 42))
+
+
+def test_more_pieces_than_the_gpu_can_bind(gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "piece", 2**20)
+    monkeypatch.setattr(gpu, "most_bindings", 3)
+    with pytest.raises(MemoryError, match="4 pieces of up to 1 MiB.*only 3.*smaller batch"):
+        np.asarray(lazy.array(whole(300_000)) + 1)
 
 
 def test_more_entries_than_one_row_of_workgroups_holds(gpu):
@@ -286,7 +313,7 @@ def test_tanh_is_as_exact_near_zero_as_elsewhere(gpu):
     ("function", "error", "says"),
     [
         (lambda: enormous().sum(), OverflowError, "in pieces"),
-        (lambda: enormous() + 1, MemoryError, "8,192.0 MiB.*pieces"),
+        (lambda: enormous() + 1, MemoryError, "8,192.0 MiB.*smaller batch"),
     ],
 )
 def test_what_does_not_fit_is_explained_and_harms_nothing(gpu, function, error, says):

@@ -11,6 +11,7 @@ from lazy_devices import on
 from numpy.testing import assert_allclose
 
 from micrograd_lesson import llm
+from micrograd_lesson.lazy import devices
 from micrograd_lesson.llm import deltanet, generation
 from micrograd_lesson.llm.caches import KVCache
 from micrograd_lesson.tensor import Tensor, concat, cross_entropy
@@ -48,6 +49,20 @@ def close(ours, theirs):
 def test_logits_match_the_oracles(tmp_path, everywhere, family, form, weights):
     model = llm.load(tiny.write(tmp_path, family, form, shards=3), weights)
     close(model(tiny.IDS).data[:: tiny.EVERY], (MLX if form == "mlx" else TRANSFORMERS)[family])
+
+
+@pytest.mark.parametrize(("form", "size"), [("float32", 4), ("bf16", 2), ("mlx", 1)])
+@pytest.mark.parametrize("device", ["gpu"])
+def test_an_embedding_larger_than_a_gpus_binding(tmp_path, monkeypatch, device, form, size):
+    model = llm.load(tiny.write(tmp_path, "llama", form))
+    ids = np.arange(259, 0, -26)  # from every piece
+    expected = model(ids).data
+    with on(device):
+        monkeypatch.setattr(devices.named(device).backend, "piece", 100 * tiny.WIDTH * size)
+        reader = generation.Reader(model, 20)
+        close(reader.read(ids[:8]), expected[7])
+        for i in (8, 9):  # recorded, then replayed
+            close(reader.read(ids[i : i + 1]), expected[i])
 
 
 @families

@@ -15,6 +15,7 @@ from micrograd_lesson.lazy.arena import Buffer, Pool
 from micrograd_lesson.lazy.backend import Bound
 from micrograd_lesson.lazy.devices import NoDevice
 from micrograd_lesson.lazy.gpu.dispatches import Dispatch, dispatches
+from micrograd_lesson.lazy.gpu.pieces import in_pieces
 from micrograd_lesson.lazy.gpu_source import given, stored_as
 from micrograd_lesson.lazy.scheduling import Limits, Schedule
 
@@ -30,15 +31,17 @@ WANTED = [
     "max-buffer-size",
 ]
 USAGE = wgpu.BufferUsage
+MAKE_IT_SMALLER = "Use a smaller batch, 8-bit weights (--quant), or the CPU."
 
 
 class Gpu:
     def __init__(self, adapter: Any) -> None:
         limits = {name: adapter.limits[name] for name in WANTED}
         self.device = adapter.request_device_sync(required_limits=limits)
-        most_buffers, *sizes = limits.values()
-        self.limits = Limits(min(16, most_buffers), stored_as)
-        self.largest = min(*sizes, 2**32)  # in bytes, so that an address fits in an i32
+        self.most_bindings, binding, buffer = limits.values()
+        self.limits = Limits(min(16, self.most_bindings), stored_as)
+        self.largest = min(buffer, 2**32)  # in bytes, so that an address fits in an i32
+        self.piece = min(binding, self.largest) // 256 * 256  # a binding starts at such a multiple
         self.pool = Pool(self.allocate)  # for the shaders' given numbers, and for partial totals
         self.pipelines: dict[str, tuple[Any, Any]] = {}
         # What the host writes waits in `staged`, and crosses to `staging` with its batch.
@@ -53,7 +56,7 @@ class Gpu:
         if size > self.largest:
             raise MemoryError(
                 f"An array needs {size / 2**20:,.1f} MiB, but this GPU allows one array at most "
-                f"{self.largest / 2**20:,.0f} MiB. Work in pieces, or use the CPU."
+                f"{self.largest / 2**20:,.0f} MiB. {MAKE_IT_SMALLER}"
             )
         usage = USAGE.STORAGE | USAGE.UNIFORM | USAGE.COPY_SRC | USAGE.COPY_DST
         return self.device.create_buffer(size=size, usage=usage)
@@ -129,19 +132,36 @@ class Gpu:
         return Bound(set_scalars, [functools.partial(self._run, one, held) for one in ready])
 
     def _ready(self, dispatch: Dispatch, uniform: Any, offset: int, size: int) -> tuple[Any, ...]:
-        if dispatch.source not in self.pipelines:
-            module = self.device.create_shader_module(code=dispatch.source)
+        source, resources = self._bindings(dispatch)
+        if source not in self.pipelines:
+            module = self.device.create_shader_module(code=source)
             pipeline = self.device.create_compute_pipeline(
                 layout="auto", compute={"module": module, "entry_point": "main"}
             )
-            self.pipelines[dispatch.source] = pipeline, pipeline.get_bind_group_layout(0)
-        pipeline, layout = self.pipelines[dispatch.source]
-        resources = [{"buffer": uniform, "offset": offset, "size": size}]
-        resources += [{"buffer": x, "offset": 0, "size": x.size} for x in dispatch.storages]
+            self.pipelines[source] = pipeline, pipeline.get_bind_group_layout(0)
+        pipeline, layout = self.pipelines[source]
+        resources.insert(0, {"buffer": uniform, "offset": offset, "size": size})
         entries = [{"binding": n, "resource": each} for n, each in enumerate(resources)]
         rows = -(-dispatch.workgroups // MOST_WORKGROUPS)
         grid = (-(-dispatch.workgroups // rows), rows)
         return pipeline, self.device.create_bind_group(layout=layout, entries=entries), grid
+
+    def _bindings(self, dispatch: Dispatch) -> tuple[str, list[dict[str, Any]]]:
+        """The shader and the parts of buffers that it sees. A long buffer has several."""
+        starts = [range(0, x.size, self.piece) for x in dispatch.storages]
+        resources = [
+            {"buffer": x, "offset": start, "size": min(self.piece, x.size - start)}
+            for x, own in zip(dispatch.storages, starts)
+            for start in own
+        ]
+        if len(resources) > self.most_bindings:
+            raise MemoryError(
+                f"One kernel's arrays make {len(resources)} pieces of up to {self.piece >> 20} "
+                f"MiB, but this GPU can bind only {self.most_bindings}. {MAKE_IT_SMALLER}"
+            )
+        if len(resources) == len(starts):
+            return dispatch.source, resources
+        return in_pieces(dispatch.source, tuple(map(len, starts)), self.piece // 4), resources
 
     def _run(self, stages: list[tuple[Any, ...]], held: list[Buffer]) -> None:
         """`held` is here to stay out of the pool for as long as this can be called."""
