@@ -24,11 +24,12 @@ def apply_template(
     messages: Messages,
     *,
     add_generation_prompt: bool = True,
+    enable_thinking: bool = False,
 ) -> str:
     """The text for messages such as [{"role": "user", "content": "Hello"}].
 
     Give a loaded model, or a model's folder. With the generation prompt the text ends where the
-    assistant's answer begins.
+    assistant's answer begins. With `enable_thinking`, a model that can reason first is told to.
     """
     if not messages or not all(map(_is_message, messages)):
         raise ValueError(
@@ -37,6 +38,13 @@ def apply_template(
         )
     files = model.text_files if isinstance(model, LanguageModel) else TextFiles(model)
     source, special_tokens = _template(files), files.special_tokens()
+    if not isinstance(enable_thinking, bool):
+        raise TypeError(f"enable_thinking is True or False, not {enable_thinking!r}.")
+    if enable_thinking and "enable_thinking" not in source:
+        raise ValueError(
+            f"The chat template in {files.folder} has no switch for thinking. Leave out --think "
+            "(enable_thinking), or choose a model that has one, such as Qwen3.5."
+        )
     # A template is a small program that came with a download, so it runs in a sandbox.
     sandbox = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -48,6 +56,7 @@ def apply_template(
             special_tokens,
             messages=messages,
             add_generation_prompt=add_generation_prompt,
+            enable_thinking=enable_thinking,
             tools=None,
             documents=None,
             raise_exception=_refuse,

@@ -26,6 +26,7 @@ def add_commands(commands: Any) -> None:
     add("--prompt", required=True, metavar="TEXT", help="the text to continue")
     add("--max-tokens", type=int, default=28, metavar="N", help="the most to write (default: 28)")
     add("--chat", action="store_true", help="put the prompt in the model's chat template")
+    add("--think", action="store_true", help="with --chat: let a thinking model reason first")
     add("--temperature", type=float, default=0, metavar="T", help="(default: 0, which is greedy)")
     add("--top-p", type=float, default=1, metavar="P", help="sample from the top P (default: 1)")
     add("--seed", type=int, metavar="N", help="makes sampling repeatable")
@@ -40,6 +41,8 @@ def add_commands(commands: Any) -> None:
 
 def run_generate(chosen: argparse.Namespace) -> None:
     generation.check_settings(chosen.max_tokens, chosen.temperature, chosen.top_p, chosen.seed)
+    if chosen.think and not chosen.chat:
+        raise ValueError("Thinking is switched on in the chat template, so --think needs --chat.")
     try:
         with lazy.device(chosen.device):
             _generate(chosen)
@@ -49,7 +52,7 @@ def run_generate(chosen: argparse.Namespace) -> None:
 
 def _generate(chosen: argparse.Namespace) -> None:
     model = load(chosen.model, chosen.weights)
-    ids = generation.encode(model, chosen.prompt, chosen.chat)
+    ids = generation.encode(model, chosen.prompt, chosen.chat, chosen.think)
     settings = {name: getattr(chosen, name) for name in ("temperature", "top_p", "seed")}
     stop = generation.endings(model)
     written = generation.tokens(model, ids, chosen.max_tokens, stop=stop, **settings)

@@ -102,13 +102,18 @@ def check_settings(max_tokens: int, temperature: float, top_p: float, seed: int 
         raise ValueError(f"top-p must be a number above 0 and at most 1, not {top_p!r}.")
 
 
-def encode(model: LanguageModel, prompt: str, chat: bool = False) -> list[int]:
+def encode(
+    model: LanguageModel, prompt: str, chat: bool = False, enable_thinking: bool = False
+) -> list[int]:
     if not isinstance(prompt, str) or not prompt:
         raise ValueError(f'The prompt must be some text, such as "An elephant is", not {prompt!r}.')
     if chat:
         from micrograd_lesson.llm.chat import apply_template  # it needs the "systems" extra
 
-        prompt = apply_template(model, [{"role": "user", "content": prompt}])
+        messages = [{"role": "user", "content": prompt}]
+        prompt = apply_template(model, messages, enable_thinking=enable_thinking)
+    elif enable_thinking:
+        raise ValueError("Thinking is switched on in the chat template, so it needs chat=True.")
     return model.tokenizer.encode(prompt, add_special_tokens=not chat)  # a template has its own
 
 
@@ -135,12 +140,14 @@ def stream(
     top_p: float = 1,
     seed: int | None = None,
     chat: bool = False,
+    enable_thinking: bool = False,
 ) -> Iterator[str]:
     """What the model writes after `prompt`, piece by piece. With `chat`, its answer to it.
 
-    At temperature 0 it always takes the likeliest token.
+    At temperature 0 it always takes the likeliest token. A model that can reason before it
+    answers does so only with `enable_thinking`, and then needs hundreds of tokens.
     """
-    ids, stop = encode(model, prompt, chat), endings(model)
+    ids, stop = encode(model, prompt, chat, enable_thinking), endings(model)
     return model.tokenizer.stream(
         tokens(model, ids, max_tokens, temperature=temperature, top_p=top_p, seed=seed, stop=stop)
     )

@@ -114,6 +114,32 @@ def test_the_command_prints_text_and_keeps_figures_apart(model, device_name, cap
     assert "prefill: 1 token in" in err and "decode: 5 tokens in" in err and "moved (MB)" in err
 
 
+@pytest.mark.parametrize("on_by_default", [True, False])  # Qwen3.5's sizes differ in this
+def test_a_model_thinks_only_when_asked(model, capsys, on_by_default):
+    thinks = f"enable_thinking | default({on_by_default})"
+    template = "{{ messages[0].content }}<think>{% if not " + thinks + " %}</think>{% endif %}"
+    (model.folder / "chat_template.jinja").write_text(template)
+    model = llm.load(model.folder)
+    direct, reasoned = (llm.generate(model, text, 4) for text in ("a<think></think>", "a<think>"))
+    assert direct != reasoned
+    assert llm.generate(model, "a", 4, chat=True) == direct
+    assert llm.generate(model, "a", 4, chat=True, enable_thinking=True) == reasoned
+    if on_by_default:
+        for flags, expected in [([], direct), (["--think"], reasoned)]:
+            assert command(model, "--max-tokens", "4", "--chat", *flags) == 0
+            assert capsys.readouterr().out == expected + "\n"
+
+
+def test_thinking_is_never_asked_for_in_vain(model, capsys):
+    with pytest.raises(ValueError, match="needs chat=True"):
+        llm.generate(model, "a", enable_thinking=True)
+    with pytest.raises(TypeError, match="True or False, not 'false'"):
+        llm.generate(model, "a", chat=True, enable_thinking="false")
+    assert command(model, "--think") == command(model, "--think", "--chat") == 1
+    out, err = capsys.readouterr()
+    assert not out and "--think needs --chat" in err and "no switch for thinking" in err
+
+
 def test_the_command_refuses_without_a_traceback(model, monkeypatch, capsys):
     assert command(model, "--max-tokens", "300") == 1
     monkeypatch.setattr(memory, "available", lambda: 0)
