@@ -137,7 +137,7 @@ def speed(sizes: list[int], batch: int, rounds: int) -> None:
         )
     ratio = seconds["ours"] / seconds["by hand"]
     first = (sizes, batch) == NETWORKS[0]
-    print("  time over NumPy by hand:", against(ratio, at_most=1.25) if first else f"{ratio:.2f}")
+    print("  time over NumPy by hand:", against(ratio, at_most=1.2) if first else f"{ratio:.2f}")
 
 
 def memory() -> None:

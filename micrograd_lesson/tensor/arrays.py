@@ -3,6 +3,7 @@
 import numbers
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ Shape: TypeAlias = tuple[int, ...]
 Axis: TypeAlias = int | Sequence[int] | None
 Pullback: TypeAlias = Callable[[Array], Array]
 
-WORTH_SHARING = 4096  # entries
+WORTH_SHARING = 2**14  # entries. Fewer are copied sooner than they are looked up.
 
 
 def as_array(x: Any) -> Array:
@@ -31,7 +32,7 @@ def own_copy(data: Any) -> Array:
     return np.copy(data) if is_lazy(data) else np.array(data)
 
 
-_snapshots: weakref.WeakValueDictionary[Any, np.ndarray] = weakref.WeakValueDictionary()
+_snapshots: dict[Any, weakref.ref[np.ndarray]] = {}  # each leaves when no graph needs it
 
 
 def snapshot(array: Array) -> Array:
@@ -43,10 +44,11 @@ def snapshot(array: Array) -> Array:
     if array.size < WORTH_SHARING:
         return array.copy("K")
     # A loop may use one matrix a thousand times, and should not keep a thousand copies.
-    glimpse = array.shape, array.dtype, array.flat[:: array.size // 7].tobytes()
-    earlier = _snapshots.get(glimpse)
+    glimpse = id(owner(array)), array.strides, array.dtype, array.item(0), array.item(-1)
+    earlier = (ref := _snapshots.get(glimpse)) and ref()
     if earlier is None or not np.array_equal(earlier, array):
-        earlier = _snapshots[glimpse] = array.copy("K")
+        earlier = array.copy("K")
+        _snapshots[glimpse] = weakref.ref(earlier, partial(_snapshots.pop, glimpse))
     return earlier
 
 
@@ -101,7 +103,8 @@ def to_indices(data: Any, count: int, what: str) -> Array:
     array = np.array(data)
     if array.dtype.kind not in "iuf" or (array.dtype.kind == "f" and (array % 1 != 0).any()):
         raise TypeError(f"{what} must be whole numbers, from 0 to {count - 1}.")
-    if array.size and not 0 <= array.min() <= array.max() < count:
+    # On a batch of targets, these take a quarter of the time of min and max.
+    if array.size and (array.item(array.argmin()) < 0 or array.item(array.argmax()) >= count):
         found = f"{array.min():g} to {array.max():g}"
         raise IndexError(f"{what} must be from 0 to {count - 1}, but these run from {found}.")
     return array.astype(np.intp, copy=False)
@@ -130,6 +133,16 @@ def unbroadcast(grad: Array, shape: Shape) -> Array:
         return np.add.reduce(grad)
     stretched = [added + axis for axis, size in enumerate(shape) if size == 1]
     return grad.sum((*range(added), *stretched)).reshape(shape)
+
+
+def ones_like_number(x: Array) -> Array:
+    """`np.ones_like` for an array of one entry, in a fifth of the time."""
+    return np.array(1, x.dtype, ndmin=x.ndim) if type(x) is np.ndarray else np.ones_like(x)
+
+
+def at_least_zero(x: Array) -> Array:
+    """`np.maximum(x, 0)`, which NumPy does faster between two arrays."""
+    return np.maximum(x, np.zeros(x.shape, x.dtype) if type(x) is np.ndarray else 0)
 
 
 def keep(grad: Array, mask: Array) -> Array:

@@ -49,12 +49,12 @@ class Tensor(ArrayMethods, GuardedMutation, MoreMethods, habits.Signposts):
         upstream = arrays.as_array(self.grad)
         for child, pullback in zip(self._prev, self._pullbacks):
             if child.requires_grad:
-                share = pullback(upstream)
-                if share.shape != child.data.shape:
-                    share = arrays.unbroadcast(share, child.data.shape)
+                share, data = pullback(upstream), child.data
+                if share.shape != data.shape:
+                    share = arrays.unbroadcast(share, data.shape)
                 borrowed = share is upstream or share.base is not None
-                if share.dtype != child.data.dtype or (borrowed and not child._prev):
-                    share = share.astype(child.data.dtype)  # a leaf's gradient is its own
+                if share.dtype != data.dtype or (borrowed and not child._prev):
+                    share = share.astype(data.dtype)  # a leaf's gradient is its own
                 child.grad = share if child.grad is None else child.grad + share
 
     def backward(self, gradient: Any = None, **no: Any) -> None:
@@ -78,7 +78,7 @@ class Tensor(ArrayMethods, GuardedMutation, MoreMethods, habits.Signposts):
                 "requires_grad=True, and compute outside no_grad()."
             )
         if gradient is None and self.data.size == 1:
-            return np.ones_like(self.data)
+            return arrays.ones_like_number(self.data)
         if gradient is None:
             raise ValueError(
                 f"backward starts from one number, but this tensor has shape {self.shape}. "
@@ -142,18 +142,16 @@ class Tensor(ArrayMethods, GuardedMutation, MoreMethods, habits.Signposts):
     def __matmul__(self, other: Any) -> Tensor:
         other = self._wrap(other)
         product = arrays.matmul(self.data, other.data)
+        return result(product, "@", (self, other), self._product_pullbacks(other))
+
+    def _product_pullbacks(self, other: Tensor) -> tuple[Pullback, Pullback]:
         a, b = kept(self.data, other), kept(other.data, self)
-        pullbacks: tuple[Pullback, Pullback]
         if b.ndim == 1:  # the same as (a * b).sum(-1)
-            pullbacks = (lambda g: g[..., None] * b, lambda g: g[..., None] * a)
-        elif a.ndim == 1:  # the same as (a[:, None] * b).sum(-2)
-            pullbacks = (
-                lambda g: (b @ g[..., None])[..., 0],
-                lambda g: a[:, None] * g[..., None, :],
-            )
-        else:  # .mT swaps the last two axes: the transpose of each matrix in a batch
-            pullbacks = (lambda g: g @ b.mT, lambda g: a.mT @ g)
-        return result(product, "@", (self, other), pullbacks)
+            return lambda g: g[..., None] * b, lambda g: g[..., None] * a
+        if a.ndim == 1:  # the same as (a[:, None] * b).sum(-2)
+            return lambda g: (b @ g[..., None])[..., 0], lambda g: a[:, None] * g[..., None, :]
+        # .mT swaps the last two axes: the transpose of each matrix in a batch
+        return lambda g: g @ b.mT, lambda g: a.mT @ g
 
     def __neg__(self) -> Tensor:
         return result(-self.data, "neg", (self,), (lambda g: -g,))
@@ -188,7 +186,7 @@ class Tensor(ArrayMethods, GuardedMutation, MoreMethods, habits.Signposts):
         return result(out, "sigmoid", (self,), (lambda g: g * s * (1 - s),))
 
     def relu(self) -> Tensor:
-        out, is_on = np.maximum(self.data, 0), self.data > 0
+        out, is_on = arrays.at_least_zero(self.data), self.data > 0
         return result(out, "ReLU", (self,), (lambda g: arrays.keep(g, is_on),))
 
     # `names` takes PyTorch's words for axis and keepdims: dim and keepdim.
@@ -264,11 +262,13 @@ def result(
     """A new node. It holds on to its inputs only if one of them needs a gradient."""
     out = Tensor.__new__(Tensor)  # the constructor would copy the data
     out.__dict__ = {"data": arrays.as_array(data), "_op": op, "_born": next(clock)}
+    needed = False
     for x in inputs:
         if x._replaced_by:
             x._require_current()
-        if x.requires_grad and not out._prev and recording.get():
-            out.requires_grad, out._prev, out._pullbacks = True, inputs, pullbacks
+        needed = needed or x.requires_grad
+    if needed and recording.get():
+        out.requires_grad, out._prev, out._pullbacks = True, inputs, pullbacks
     return out
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from micrograd_lesson._support.argument_checks import choose, generator, real_setting, require_count
 from micrograd_lesson._support.neuron_chores import WEIGHT_LIMITS
-from micrograd_lesson.tensor.arrays import to_indices
-from micrograd_lesson.tensor.core import Tensor, as_tensors
+from micrograd_lesson.tensor.arrays import elementwise, matmul, to_indices
+from micrograd_lesson.tensor.core import Tensor, as_tensors, result
 from micrograd_lesson.tensor.module import Module
 
 
@@ -35,8 +35,14 @@ class Linear(Module):
         self.bias = Tensor(np.zeros(nout, dtype), True, "bias") if bias else None
 
     def forward(self, x: Any) -> Tensor:  # (..., nin) -> (..., nout)
-        out = self.weight._wrap(x) @ self.weight
-        return out if self.bias is None else out + self.bias
+        x, weight = self.weight._wrap(x), self.weight
+        if self.bias is None:
+            return x @ weight
+        # One node for both operations, as in PyTorch: each node costs time in every pass.
+        bias = weight._wrap(self.bias)
+        out = elementwise("+", np.add, matmul(x.data, weight.data), bias.data)
+        pullbacks = (*x._product_pullbacks(weight), lambda g: g)
+        return result(out, "linear", (x, weight, bias), pullbacks)
 
     def __repr__(self) -> str:
         return f"Linear{self.weight.shape}"

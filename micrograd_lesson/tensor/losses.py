@@ -1,6 +1,5 @@
 """Losses for classifying. They take logits, so a probability too small for a float does no harm."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,14 +20,16 @@ def cross_entropy(
     A row whose target is `ignore_index` does not count. `reduction` may be "sum" or "none".
     """
     habits.refuse("cross_entropy", no)
-    (logits,) = as_tensors(logits)
+    logits = logits if isinstance(logits, Tensor) else Tensor(logits)
     shape = logits.shape
     if not shape or not logits.data.size or np.shape(targets) != shape[:-1]:
         rule = "It takes one class number for each row of logits: shapes (n, classes) and (n,)."
         raise arrays.shape_error("cross_entropy", [shape, np.shape(targets)], rule)
     if ignore_index == -100 and reduction == "mean":
-        with suppress(IndexError):  # a target that is no class may be one to ignore
+        try:
             return _as_one_node(logits, arrays.to_indices(targets, shape[-1], "The targets"))
+        except IndexError:
+            pass  # a target that is no class may be one to ignore
     targets = _checked(targets, shape[-1], ignore_index)
     counts = targets != ignore_index
     is_right = (targets[..., None] == np.arange(shape[-1])) & counts[..., None]
@@ -53,7 +54,9 @@ def _as_one_node(logits: Tensor, classes: Array) -> Tensor:
     shape, classes = logits.shape, classes.ravel()
     right = (np.arange(len(classes)), classes)
     rows = logits.data.reshape(-1, shape[-1])  # (n, classes)
-    shifted = rows - rows.max(1, keepdims=True)
+    # NumPy's max is slow along short rows, and its argmax is not.
+    top = rows.max(1) if arrays.is_lazy(rows) else rows[right[0], rows.argmax(1)]
+    shifted = rows - top[:, None]
     e = np.exp(shifted)
     total = e.sum(1)
 

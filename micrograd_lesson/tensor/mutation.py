@@ -33,13 +33,15 @@ class Floats:
     """Whatever is assigned to a tensor's `data` becomes an array of floats."""
 
     def __set__(self, tensor: Any, data: Any) -> None:
-        old = tensor.__dict__.get("data")
-        if data is old and old is not None:  # as after p.data -= ...
-            return
-        data = data.data if isinstance(data, GuardedMutation) else data
-        if not ((type(data) is np.ndarray or arrays.is_lazy(data)) and data.dtype.kind == "f"):
-            data = arrays.to_floats(data, getattr(old, "dtype", None))
-        tensor.__dict__["data"] = arrays.as_array(data)
+        if type(data) is not np.ndarray or data.dtype.kind != "f":
+            old = tensor.__dict__.get("data")
+            if data is old and old is not None:  # as after p.data -= ...
+                return
+            data = data.data if isinstance(data, GuardedMutation) else data
+            if not ((type(data) is np.ndarray or arrays.is_lazy(data)) and data.dtype.kind == "f"):
+                data = arrays.to_floats(data, getattr(old, "dtype", None))
+            data = arrays.as_array(data)
+        tensor.__dict__["data"] = data
 
 
 def _in_place(op: str, function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

@@ -56,10 +56,12 @@ class Watcher:
         self.reached, self.left_out, self.when_missed = False, "", []
         if left_out:
             raise RuntimeError(LEFT_OUT.format(leaf=left_out))
-        gradients = self._gradients()
-        if when_missed and all(map(operator.is_, when_missed, gradients)):  # none was set by hand
-            raise RuntimeError(ANOTHER_MODEL)
-        if all(g is None for g in gradients) and any(p.requires_grad for p in self.parameters):
+        if when_missed and all(map(operator.is_, when_missed, self._gradients())):
+            raise RuntimeError(ANOTHER_MODEL)  # and no gradient was set by hand
+        for p in self.parameters:
+            if p.grad is not None:
+                return
+        if any(p.requires_grad for p in self.parameters):
             raise RuntimeError(NO_GRADIENT)
 
     def _gradients(self) -> list[Any]:

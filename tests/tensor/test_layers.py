@@ -32,6 +32,22 @@ def test_weights_follow_a_seed_or_else_random_seed():
     assert draws[0] == draws[1] != draws[2]
 
 
+@pytest.mark.parametrize("shape", [(3,), (4, 3), (2, 4, 3), (0, 3)])
+def test_a_linear_layer_is_its_formula_whatever_is_written_later(shape):
+    layer, rng = Linear(3, 2, seed=0), np.random.default_rng(0)
+    layer.bias.data = rng.normal(size=2)  # float64, which must widen the result
+    x = Tensor(rng.normal(size=shape).astype(np.float32), requires_grad=True)
+    leaves, upstream, found = (x, layer.weight, layer.bias), rng.normal(size=(*shape[:-1], 2)), []
+    outputs = layer(x), x @ layer.weight + layer.bias
+    x.data[...] = layer.weight.data[...] = 0
+    for out in outputs:
+        x.grad = layer.weight.grad = layer.bias.grad = None
+        out.backward(upstream)
+        found.append([out.data, *(leaf.grad for leaf in leaves)])
+    for ours, formula in zip(*found):
+        assert_allclose(ours, formula, atol=1e-6, strict=True)
+
+
 def test_an_embedding_collects_a_gradient_for_each_use():
     table = Embedding(3, 2)
     out = table([[1, 1], [2, 1]])

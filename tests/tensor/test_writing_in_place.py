@@ -9,7 +9,7 @@ from lazy_devices import on
 from numpy.testing import assert_allclose
 
 from micrograd_lesson import tensor
-from micrograd_lesson.tensor import Tensor, custom_rule, no_grad
+from micrograd_lesson.tensor import Tensor, arrays, custom_rule, no_grad
 
 
 @pytest.fixture(params=["eager", "cpu", "gpu"])
@@ -111,11 +111,12 @@ def test_the_square_of_three_has_slope_six(anywhere):
 
 
 def test_a_large_weight_is_kept_once_for_each_value_that_it_had():
-    w, x = Tensor(np.ones((100, 100))), Tensor(np.ones(100), requires_grad=True)
+    w, x = Tensor(np.ones((200, 100))), Tensor(np.ones(100), requires_grad=True)
     first, second = w @ x, w @ x
+    assert arrays.snapshot(w.data.T) is arrays.snapshot(w.data.T)
     w.data[50, 51] = 2
     (first + second + w @ x).sum().backward()
-    assert (x.grad[0], x.grad[51]) == (300, 301)
+    assert (x.grad[0], x.grad[51]) == (600, 601)
 
 
 def test_a_custom_rule_keeps_the_arrays_that_it_was_given(anywhere):
