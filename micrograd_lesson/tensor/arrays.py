@@ -45,7 +45,7 @@ def snapshot(array: Array) -> Array:
         return array.copy("K")
     # A loop may use one matrix a thousand times, and should not keep a thousand copies.
     glimpse = id(owner(array)), array.strides, array.dtype, array.item(0), array.item(-1)
-    earlier = (ref := _snapshots.get(glimpse)) and ref()
+    earlier = ref() if (ref := _snapshots.get(glimpse)) else None
     if earlier is None or not np.array_equal(earlier, array):
         earlier = array.copy("K")
         _snapshots[glimpse] = weakref.ref(earlier, partial(_snapshots.pop, glimpse))
