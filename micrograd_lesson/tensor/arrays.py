@@ -140,11 +140,6 @@ def ones_like_number(x: Array) -> Array:
     return np.array(1, x.dtype, ndmin=x.ndim) if type(x) is np.ndarray else np.ones_like(x)
 
 
-def at_least_zero(x: Array) -> Array:
-    """`np.maximum(x, 0)`, which NumPy does faster between two arrays."""
-    return np.maximum(x, np.zeros(x.shape, x.dtype) if type(x) is np.ndarray else 0)
-
-
 def keep(grad: Array, mask: Array) -> Array:
     """`np.where(mask, grad, 0)`, which is slow when the processor cannot guess the mask."""
     if type(grad) is not np.ndarray or grad.itemsize > 8:

@@ -186,7 +186,7 @@ class Tensor(ArrayMethods, GuardedMutation, MoreMethods, habits.Signposts):
         return result(out, "sigmoid", (self,), (lambda g: g * s * (1 - s),))
 
     def relu(self) -> Tensor:
-        out, is_on = arrays.at_least_zero(self.data), self.data > 0
+        out, is_on = np.maximum(self.data, 0), self.data > 0
         return result(out, "ReLU", (self,), (lambda g: arrays.keep(g, is_on),))
 
     # `names` takes PyTorch's words for axis and keepdims: dim and keepdim.
