@@ -11,6 +11,7 @@ import numpy as np
 from micrograd_lesson._support.argument_checks import real_setting
 from micrograd_lesson.graph import Node
 from micrograd_lesson.tensor import optimiser_state
+from micrograd_lesson.tensor.arrays import add_to
 from micrograd_lesson.tensor.optimiser_checks import Watcher
 
 __all__ = ["SGD", "Adam", "AdamW"]
@@ -78,7 +79,7 @@ class SGD(Optimizer):
         if self.momentum:
             (velocity,) = self._state[i]
             grad = self._state[i][0] = self.momentum * velocity + grad
-        return grad * -self.lr + data  # in this order NumPy reuses the first result's memory
+        return add_to(grad * -self.lr, data)
 
 
 class Adam(Optimizer):

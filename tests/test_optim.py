@@ -59,3 +59,12 @@ def test_an_update_leaves_an_earlier_graph_right():
 def test_bad_settings_are_explained(function, says):
     with pytest.raises(ValueError, match=says):
         function(Tensor([1.0, 2.0], requires_grad=True))
+
+
+@pytest.mark.parametrize("grad", [np.ones(2), np.ones(2, np.float32), np.ones(1)])
+def test_sgd_loses_no_digits_and_writes_over_nothing(grad):
+    p = Tensor([0.1, 0.2], requires_grad=True)
+    old, p.grad = p.data, grad
+    optim.SGD([p], 0.5).step()
+    assert p.data.tolist() == [0.1 - 0.5, 0.2 - 0.5]
+    assert old.tolist() == [0.1, 0.2] and (grad == 1).all()

@@ -140,6 +140,12 @@ def ones_like_number(x: Array) -> Array:
     return np.array(1, x.dtype, ndmin=x.ndim) if type(x) is np.ndarray else np.ones_like(x)
 
 
+def add_to(new: Array, other: Array) -> Array:
+    """`new + other`, in the memory of `new` if the sum fits there. Nobody else may hold `new`."""
+    alike = type(new) is type(other) is np.ndarray and new.dtype is other.dtype
+    return np.add(new, other, new) if alike and new.shape == other.shape else new + other
+
+
 def keep(grad: Array, mask: Array) -> Array:
     """`np.where(mask, grad, 0)`, which is slow when the processor cannot guess the mask."""
     if type(grad) is not np.ndarray or grad.itemsize > 8:

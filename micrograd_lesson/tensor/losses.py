@@ -61,7 +61,11 @@ def _as_one_node(logits: Tensor, classes: Array) -> Tensor:
     total = e.sum(1)
 
     def pullback(g: Array) -> Array:  # the probabilities, minus 1 at the right class
-        p = e / total[:, None] - (classes[:, None] == np.arange(shape[-1]))
+        p = e / total[:, None]
+        if arrays.is_lazy(p):  # a comparison joins the same kernel
+            p = p - (classes[:, None] == np.arange(shape[-1]))
+        else:
+            p[right] -= 1
         return (p * (g / len(classes))).reshape(shape)
 
     loss = (np.log(total) - shifted[right]).sum() / len(classes)
