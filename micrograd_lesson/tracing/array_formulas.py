@@ -73,6 +73,9 @@ def rules(op: str, inputs: list[Array], out: Array) -> list[Rule]:
         offered += [*_unary(op, x, out), *_reductions(op, x, out), *_moves(op, x, out)]
     elif len(inputs) == 2:
         offered += _binary(op, inputs[0], inputs[1], out)
+    elif op == "linear" and len(inputs) == 3:
+        pulls = [*_product_pulls(inputs[0], inputs[1]), Pull("{g}", lambda g: g)]
+        offered += [Rule("{0} @ {1} + {2}", lambda: inputs[0] @ inputs[1] + inputs[2], pulls)]
     for rule in offered:
         try:
             found += [rule] if same(rule.result(), out) else []

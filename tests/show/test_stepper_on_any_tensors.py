@@ -5,6 +5,7 @@ import pytest
 from sample_engines import library, tensor_mutants
 
 from micrograd_lesson.show import Stepper, draw_dot
+from micrograd_lesson.tensor import Linear
 
 X, W, B = np.array([[1.0, 2.0, -1.0], [0.5, 0.0, 3.0]]), np.arange(6.0).reshape(3, 2), np.ones(2)
 
@@ -34,6 +35,11 @@ def test_every_step_is_explained_and_their_tensors_are_left_as_they_were(parent)
     assert not np.any(w.grad) and not np.any(b.grad)
     loss.backward()
     np.testing.assert_allclose(w.grad, right)
+
+
+def test_a_linear_layer_is_explained_by_its_formula():
+    text = said(Stepper(Linear(3, 2, seed=0)(X).sum()))
+    assert "@ weight + bias" in text and ".T @" in text and "summed over axis 0" in text
 
 
 @pytest.mark.parametrize("parent", ["edges", "contexts"])
