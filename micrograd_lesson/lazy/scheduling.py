@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ class Limits(NamedTuple):
     stored_as: Callable[[np.dtype], np.dtype]
 
 
-class Schedule(NamedTuple):
+@dataclass(frozen=True, eq=False)  # so that a back end can look one up quickly
+class Schedule:
     program: Program
     launches: list[Launch]
     sizes: list[int]  # of the buffers, in bytes: the inputs', the outputs', then the arena's

@@ -54,38 +54,22 @@ class Cpu:
     wait = submit
 
     def bind(self, schedule: Schedule, storages: list[Storage]) -> Bound:
-        binder = _Binder(len(schedule.scalars))
-        steps = []
-        for launch in schedule.launches:
-            own = [storages[place] for place in launch.buffers]
-            instruction = schedule.program[launch.instructions[0]]
-            if launch.kernel:
-                steps.append(binder.loops(launch, launch.kernel, own))
-            elif instruction.op == "packed_matmul":
-                steps.append(binder.packed_product(launch, own, *instruction.arg))
-            else:
-                a, b, out = (
-                    v.of(s.memory.view(instruction.dtype)) for v, s in zip(launch.views, own)
-                )
-                steps.append(binder.step(then=functools.partial(np.matmul, a, b, out)))
+        plan, scalars = _planned(schedule), np.zeros(len(schedule.scalars))
+        tables, parts = plan.tables.copy(), plan.parts.copy()
+        tables[plan.gaps] = np.array([s.address for s in storages], np.int64)[tables[plan.gaps]]
+        parts[:, 1] += tables.ctypes.data
+        parts[:, 2] = scalars.ctypes.data
 
-        rows: list[_Step] = []  # neighbouring kernels run in one call
-        for step in steps:
-            if rows and not rows[-1].then:
-                earlier = rows.pop()
-                step = step._replace(first=earlier.first, work=earlier.work + step.work)
-            rows.append(step)
-        parts = np.array(binder.parts, np.int64)
-
-        def run(steps: list[_Step]) -> None:
+        def run(steps: list[_Step], _keep_alive: Any = (tables, scalars)) -> None:
             for first, last, work, then in steps:
                 if last > first:
                     thread_team.run(parts, first, last, with_help=work > WORTH_WAKING)
                 if then:
-                    then()
+                    then(storages)
 
-        calls: list[Any] = [functools.partial(run, [step]) for step in steps]
-        return Bound(binder.set_scalars, calls, functools.partial(run, rows))
+        calls: list[Any] = [functools.partial(run, [step]) for step in plan.steps]
+        set_scalars = functools.partial(scalars.__setitem__, ...)
+        return Bound(set_scalars, calls, functools.partial(run, plan.rows))
 
 
 class _Step(NamedTuple):
@@ -94,23 +78,38 @@ class _Step(NamedTuple):
     first: int
     last: int
     work: int
-    then: Callable[[], object] | None
+    then: Callable[[list[Storage]], object] | None
 
 
-class _Binder:
-    """Turns launches into parts, and keeps alive the tables that those point to."""
+class _AddressOf(int):
+    """In a table: the gap for the address of the schedule's buffer with this number."""
 
-    def __init__(self, scalars: int) -> None:
-        self.scalars = np.zeros(scalars)
-        self.parts: list[Part] = []
-        self.tables: list[Any] = []
 
-    def set_scalars(self, values: Sequence[float]) -> None:
-        self.scalars[:] = values
+class _Plan:
+    """A schedule's launches as parts and tables. Only the addresses differ from run to run."""
 
-    def table(self, numbers: list[int]) -> Any:
-        self.tables.append((ctypes.c_int64 * len(numbers))(*numbers))
-        return self.tables[-1]
+    def __init__(self, schedule: Schedule) -> None:
+        self._parts: list[Part] = []
+        self._numbers: list[int] = []
+        self.steps = []
+        for launch in schedule.launches:
+            instruction = schedule.program[launch.instructions[0]]
+            if launch.kernel:
+                self.steps.append(self.loops(launch, launch.kernel))
+            elif instruction.op == "packed_matmul":
+                self.steps.append(self.packed_product(launch, *instruction.arg))
+            else:
+                self.steps.append(self.product(launch, instruction.dtype))
+
+        self.rows: list[_Step] = []  # neighbouring kernels run in one call
+        for step in self.steps:
+            if self.rows and not self.rows[-1].then:
+                earlier = self.rows.pop()
+                step = step._replace(first=earlier.first, work=earlier.work + step.work)
+            self.rows.append(step)
+        self.parts = np.array(self._parts, np.int64).reshape(-1, len(Part._fields))
+        self.tables = np.array(self._numbers, np.int64)
+        self.gaps = np.flatnonzero([type(number) is _AddressOf for number in self._numbers])
 
     def step(
         self,
@@ -118,28 +117,25 @@ class _Binder:
         tables: Sequence[list[int]] = (),
         turns: int = 0,
         work: int = 0,
-        then: Callable[[], object] | None = None,
+        then: Callable[[list[Storage]], object] | None = None,
     ) -> _Step:
         """Divide `turns` of a loop into one part for each table."""
-        first, count, scalars = len(self.parts), len(tables), self.scalars.ctypes.data
+        first, count = len(self._parts), len(tables)
         for n, numbers in enumerate(tables):
-            table, span = (
-                ctypes.addressof(self.table(numbers)),
-                [turns * k // count for k in (n, n + 1)],
-            )
-            self.parts.append(
-                Part(function.address, table, scalars, span[0], span[1], first, count > 1)
-            )
-        return _Step(first, len(self.parts), work if count > 1 else 0, then)
+            start, stop = turns * n // count, turns * (n + 1) // count
+            table = 8 * len(self._numbers)  # in bytes from the first
+            self._parts.append(Part(function.address, table, 0, start, stop, first, count > 1))
+            self._numbers += numbers
+        return _Step(first, len(self._parts), work if count > 1 else 0, then)
 
-    def loops(self, launch: Launch, kernel: Kernel, storages: list[Storage]) -> _Step:
+    def loops(self, launch: Launch, kernel: Kernel) -> _Step:
         turns = launch.sizes[cpu_source.shared_loop(kernel)]
         op, dtype, (out, *_) = kernel.body[-1]
         work = math.prod(launch.sizes) * len(kernel.body)
         # Two threads must not scatter to one address, or add to one total.
         alone = op.startswith("put") or (all(kernel.loops) and work < WORTH_WAKING)
         count = 1 if alone else _threads_for(work, turns)
-        addresses = [storage.address for storage in storages]
+        addresses: list[int] = list(map(_AddressOf, launch.buffers))
         tables = [cpu_source.table(launch, addresses) for _ in range(count)]
         if count == 1 or not all(kernel.loops):
             return self.step(compile_kernel(kernel), tables, turns, work)
@@ -148,30 +144,34 @@ class _Binder:
         for n, table in enumerate(tables):
             table[out] = totals[n:].ctypes.data
 
-        def combine() -> None:
+        def combine(storages: list[Storage]) -> None:
             with np.errstate(all="ignore"):
-                storages[out].memory.view(dtype)[0] = getattr(totals, op)()
+                storages[launch.buffers[out]].memory.view(dtype)[0] = getattr(totals, op)()
 
         return self.step(compile_kernel(kernel), tables, turns, work, combine)
 
-    def packed_product(
-        self, launch: Launch, storages: list[Storage], bits: int, transposed: bool
-    ) -> _Step:
+    def product(self, launch: Launch, dtype: np.dtype) -> _Step:
+        a, b, out = (_finder(launch, n, dtype) for n in range(3))
+        return self.step(then=lambda storages: np.matmul(a(storages), b(storages), out(storages)))
+
+    def packed_product(self, launch: Launch, bits: int, transposed: bool) -> _Step:
         from micrograd_lesson.lazy.cpu import packed_products  # importing it compiles it
 
-        x, out = (launch.views[n].of(storages[n].memory.view(np.float32)) for n in (0, -1))
-        outputs, inputs = (out.shape[1], x.shape[1])[:: 1 if transposed else -1]
-        weights = [storage.address for storage in storages[1:-1]] + [0, 0] * (bits == 16)
-        table = [x.ctypes.data, *weights, out.ctypes.data, len(x), outputs, inputs]
-        if transposed and len(x) <= FEW_ROWS and inputs % 32 == 0:
-            function, work = getattr(packed_products, f"product_{bits}"), out.size * inputs
+        find_x, find_out = (_finder(launch, n, np.dtype(np.float32)) for n in (0, -1))
+        (count, given), (_, made) = launch.views[0].shape, launch.views[-1].shape
+        outputs, inputs = (made, given) if transposed else (given, made)
+        *read, written = map(_AddressOf, launch.buffers)
+        table = [*read, *[0, 0] * (bits == 16), written, count, outputs, inputs]
+        if transposed and count <= FEW_ROWS and inputs % 32 == 0:
+            function, work = getattr(packed_products, f"product_{bits}"), count * outputs * inputs
             return self.step(function, [table] * _threads_for(work, outputs), outputs, work)
 
         rows, expand = max(1, BLOCK // inputs), getattr(packed_products, f"expand_{bits}").ctypes
-        held = self.table(table)
 
-        def block_by_block() -> None:
-            room = _room(rows * inputs)
+        def block_by_block(storages: list[Storage]) -> None:
+            x, out, room = find_x(storages), find_out(storages), _room(rows * inputs)
+            numbers = [storages[n].address if type(n) is _AddressOf else n for n in table]
+            held = (ctypes.c_int64 * len(table))(*numbers)
             held[4] = room.ctypes.data
             for start in range(0, outputs, rows):
                 stop = min(start + rows, outputs)
@@ -183,6 +183,16 @@ class _Binder:
                     out[...] = x[:, start:stop] @ block + (out if start else 0)
 
         return self.step(then=block_by_block)
+
+
+_planned = functools.lru_cache(128)(_Plan)
+
+
+def _finder(launch: Launch, n: int, dtype: np.dtype) -> Callable[[list[Storage]], np.ndarray]:
+    """A function that gives a product's nth operand as a NumPy array."""
+    (shape, strides, offset), place = launch.views[n], launch.buffers[n]
+    offset, strides = offset * dtype.itemsize, tuple(s * dtype.itemsize for s in strides)
+    return lambda storages: np.ndarray(shape, dtype, storages[place].memory, offset, strides)
 
 
 def _threads_for(work: int, turns: int) -> int:
