@@ -52,6 +52,11 @@ def entrywise(device: str, rounds: int) -> None:
         array.realise()
         held.device.backend.wait()
 
+    def read_and_keep() -> None:
+        result = chain(held)
+        np.asarray(result)
+        finish(result)
+
     first_calls("ours", lambda: finish(chain(held)), 1)
     np.testing.assert_allclose(np.asarray(chain(held)), chain(x), 1e-4, 1e-3)
     seconds = race(
@@ -59,6 +64,7 @@ def entrywise(device: str, rounds: int) -> None:
             "NumPy": lambda: chain(x),
             "ours": lambda: finish(chain(held)),
             "ours, read back": lambda: np.asarray(chain(held)),
+            "ours, read back and kept": read_and_keep,
             "our copy": lambda: finish(held.copied()),
             "NumPy's copy": lambda: np.copyto(target.numpy(), x),
             "PyTorch's copy": lambda: target.copy_(source),
@@ -69,7 +75,8 @@ def entrywise(device: str, rounds: int) -> None:
         print(f"  {name}: {span * 1e3:.1f} ms, {2 * x.nbytes / span / 1e9:.1f} GB/s")
     copy = min(span for name, span in seconds.items() if "copy" in name)
     print("  times as fast as NumPy:", against(seconds["NumPy"] / seconds["ours"], at_least=10))
-    print(f"  with the result read back: {seconds['NumPy'] / seconds['ours, read back']:.2f}")
+    read, kept = (seconds["NumPy"] / seconds[name] for name in seconds if "read back" in name)
+    print(f"  with the result read back: {against(read, at_least=10)}; and also kept: {kept:.2f}")
     print("  share of the fastest copy's bandwidth:", against(copy / seconds["ours"], at_least=0.7))
 
 
@@ -142,6 +149,8 @@ def training(device: str, batch: int, rounds: int) -> None:
     for name, target in [("our eager", 1.5), ("PyTorch eager", 1)]:
         ratio = seconds[name] / seconds["lazy, replayed"]
         print(f"  times as fast as {name}:", against(ratio, at_least=target))
+    ratio = seconds["lazy, not replayed"] / seconds["our eager"]
+    print("  not replayed, times the eager step's time:", against(ratio, at_most=1.5))
     pool = devices.named(device).pool
     before = pool.allocations
     rivals["lazy, replayed"]()

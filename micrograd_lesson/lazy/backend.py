@@ -11,7 +11,7 @@ from micrograd_lesson.lazy.scheduling import Limits, Schedule
 class Bound(NamedTuple):
     """A schedule, compiled and tied to its storage. It can be run any number of times."""
 
-    set_scalars: Callable[[Sequence[float]], None]
+    set_scalars: Callable[[Sequence[float]], None]  # begins every run
     calls: list[Callable[[], object]]  # one for each launch
     all_calls: Callable[[], object] | None = None  # the same, if there is a quicker way
 

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import operator
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
@@ -12,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from micrograd_lesson._support.published_lessons import GET_SYSTEMS
-from micrograd_lesson.lazy.arena import Buffer, Pool
+from micrograd_lesson.lazy.arena import Buffer, Loan, Pool
 from micrograd_lesson.lazy.backend import Backend, Bound
 from micrograd_lesson.lazy.nodes import LEAVES, Node, listing
 from micrograd_lesson.lazy.scheduling import Schedule, schedule
 from micrograd_lesson.tensor.arrays import never_changes
 
 MOST_UNREAD = 10_000  # a loop that never reads a value must not grow its graph for ever
+WORTH_HANDING_OVER = 2**20  # entries
 
 current: ContextVar["Device | None"] = ContextVar("device", default=None)
 recorder: ContextVar[Any] = ContextVar("recorder", default=None)  # set while `replay` records
@@ -41,6 +43,7 @@ class Device:
         self.lock = threading.RLock()
         self._pending: list[weakref.ref[Any]] = []  # strips that somebody may yet ask for
         self._unread = 0
+        self._handed_over: weakref.WeakSet[Node] = weakref.WeakSet()
 
     def __repr__(self) -> str:
         return self.name
@@ -85,19 +88,36 @@ class Device:
                 return np.array(node.arg, node.dtype).ravel()
             return self.backend.read(node.buffer.storage, math.prod(node.shape), node.dtype)
 
-    def expect(self, strip: Any) -> None:
+    def hand_over(self, node: Node) -> np.ndarray:
+        """As `download`, but a large result that is as quick to compute as to copy is not copied.
+
+        The reader gets its only buffer, and the node stays pending, in case it is needed again.
+        """
+        count = math.prod(node.shape)
         with self.lock:
-            self._pending.append(weakref.ref(strip))
-            self._unread += 1
-            if self._unread > 2 * MOST_UNREAD and recorder.get() is None:
-                self.flush()
+            if node.sources and count >= WORTH_HANDING_OVER and not self.is_narrow:
+                program, nodes = listing([node], [strip.node for strip in self.pending()])
+                plan = schedule(program, self.backend.limits)
+                # Only once, or a loop that reads each result would go back to the start each time.
+                if plan.is_like_a_copy and self._handed_over.isdisjoint(nodes):
+                    self._handed_over.add(node)
+                    buffer = self._compute(plan, nodes)[plan.outputs[len(nodes) - 1]]
+                    return np.asarray(Loan(buffer, count, node.dtype))
+            return self.download(node)
+
+    def expect(self, strip: Any) -> None:
+        self._pending.append(weakref.ref(strip))
+        self._unread += 1
+        if self._unread > 2 * MOST_UNREAD and recorder.get() is None:
+            self.flush()
 
     def pending(self) -> list[Any]:
         """The strips that are still in use, and not yet computed."""
         with self.lock:
-            strips = [strip for ref in self._pending if (strip := ref()) is not None]
-            strips = [strip for strip in dict.fromkeys(strips) if strip.node.op not in LEAVES]
-            self._pending = list(map(weakref.ref, strips))
+            refs = self._pending.copy()  # another thread may add to it meanwhile
+            alive = dict.fromkeys(filter(None, map(operator.call, refs)))
+            strips = [strip for strip in alive if strip.node.op not in LEAVES]
+            self._pending[: len(refs)] = map(weakref.ref, strips)
             return strips
 
     def flush(self, targets: Iterable[Node] | None = None) -> None:
@@ -105,21 +125,28 @@ class Device:
         if targets is not None and not (targets := [t for t in targets if t.op not in LEAVES]):
             return
         with self.lock:
-            in_use = [strip.node for strip in self.pending()]
+            strips = self.pending()
+            in_use = [strip.node for strip in strips]
             # Better now than between any two operations: a loop reads at the same point each time.
             if targets is None or self._unread > MOST_UNREAD:
-                targets, self._unread = [*(targets or ()), *in_use], 0
-                self._pending = []  # if one of these fails, it must not fail every later scope too
+                unread = [node for node in in_use if node not in self._handed_over]
+                targets, self._unread = [*(targets or ()), *unread], 0
+                # If one of those fails, it must not fail every later scope too.
+                self._pending = [weakref.ref(s) for s in strips if s.node in self._handed_over]
             if not targets:
                 return
-            cannot_replay(READS)
             program, nodes = listing(targets, in_use)
             plan = schedule(program, self.backend.limits)
-            buffers = [nodes[i].buffer for i in plan.inputs]
-            buffers += map(self.pool.take, plan.sizes[len(buffers) :])
-            self.run(plan, self.bind(plan, buffers), [nodes[i].arg for i in plan.scalars])
+            buffers = self._compute(plan, nodes)
             for i, place in plan.outputs.items():
                 nodes[i].settle(buffers[place])
+
+    def _compute(self, plan: Schedule, nodes: list[Node]) -> list[Buffer]:
+        cannot_replay(READS)
+        buffers = [nodes[i].buffer for i in plan.inputs]
+        buffers += map(self.pool.take, plan.sizes[len(buffers) :])
+        self.run(plan, self.bind(plan, buffers), [nodes[i].arg for i in plan.scalars])
+        return buffers
 
     def bind(self, plan: Schedule, buffers: list[Buffer]) -> Bound:
         return self.backend.bind(plan, [buffer.storage for buffer in buffers])

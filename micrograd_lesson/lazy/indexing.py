@@ -18,9 +18,13 @@ from micrograd_lesson.lazy.lazy_array import (
     together,
 )
 from micrograd_lesson.lazy.nodes import Node
-from micrograd_lesson.lazy.operations import INDEX, addresses, astype, number, where
+from micrograd_lesson.lazy.operations import INDEX, addresses, astype, common_shape, number, where
 from micrograd_lesson.lazy.replaying.changing_numbers import Varying
 from micrograd_lesson.lazy.views import View
+
+PLAIN = {int, slice, type(None)}
+ARRAYS = {np.ndarray, LazyArray}
+PICKS = {int, *ARRAYS}
 
 
 @answers("getitem")
@@ -57,7 +61,7 @@ def setitem(x: LazyArray, key: Any, value: Any, op: str = "put") -> None:
     sources = ((whole.copied().node, None), (found.node, found.view), (value.node, spread))
     node = Node(op, whole.shape, x.dtype, sources)
     if x.device.is_narrow:  # a GPU, whose threads write in any order. In NumPy the last one wins.
-        is_race = op == "put" and picks and value.size > 1 and not _distinct(picks)
+        is_race = op == "put" and picks and value.size > 1 and not _distinct(x, picks)
         node = (cpu_fallback.on_the_cpu if is_race else cpu_fallback.exact)(x.device, node)
     x.strip.write(x.device, node)
 
@@ -68,7 +72,7 @@ def _size(view: View) -> int:
 
 def _as_type_of(x: LazyArray, value: Any) -> LazyArray:
     if type(value) is Varying:
-        return number(x, value, x.dtype)
+        return number(x.device, value, x.dtype)
     if type(value) is not LazyArray:
         array = np.empty(np.shape(value), x.dtype)
         array[...] = value  # NumPy's own error, if a number does not fit
@@ -76,14 +80,14 @@ def _as_type_of(x: LazyArray, value: Any) -> LazyArray:
     return astype(place(value, x.device), x.dtype, copy=False)
 
 
-def _distinct(picks: list[tuple[LazyArray, int]]) -> bool:
+def _distinct(x: LazyArray, picks: list[tuple[Any, int]]) -> bool:
     """Whether one of the index arrays is enough to tell all the picked places apart."""
-    count = math.prod(np.broadcast_shapes(*(index.shape for index, _ in picks)))
+    count = math.prod(common_shape(*(index.shape for index, _ in picks)))
 
     def has_no_repeat(index: LazyArray, size: int) -> bool:
         return index.satisfies(lambda x: len(np.unique(x.astype(int) % size)) == count)
 
-    return any(has_no_repeat(*pick) for pick in picks)
+    return any(has_no_repeat(place(index, x.device), size) for index, size in picks)
 
 
 def _address_type(x: LazyArray) -> np.dtype:
@@ -121,24 +125,23 @@ def stack(arrays: Any, axis: int = 0) -> LazyArray:
     return concatenate([np.expand_dims(part, axis) for part in together(*arrays)], axis)
 
 
-def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[LazyArray, int]]]:
+def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[Any, int]]]:
     """The view that `key` picks out of x, or, if no view can, the address of each entry.
 
     With those come the index arrays, and the size of the axis that each picks from.
     """
-    view = x.view
-    parts = _parts(x, key, view.shape)
-    picks = [i for i, part in enumerate(parts) if isinstance(part, (int, LazyArray))]
+    view, parts = _parts(x.view, key)
     spelt_out = [part for part in parts if part is not ...]
-    if not any(isinstance(part, LazyArray) for part in parts):
+    if ARRAYS.isdisjoint(map(type, parts)):
         return view.index(spelt_out), []
 
     # Beside an index array, NumPy counts a whole number as one too.
-    axes = [i for i, part in enumerate(spelt_out) if isinstance(part, (int, LazyArray))]
+    picks = [i for i, part in enumerate(parts) if type(part) in PICKS]
+    axes = [i for i, part in enumerate(spelt_out) if type(part) in PICKS]
     view = view.index([slice(None) if i in axes else part for i, part in enumerate(spelt_out)])
-    indices = [place(spelt_out[axis], x.device) for axis in axes]
+    indices = [np.asarray(p) if type(p := spelt_out[i]) is int else p for i in axes]
     try:
-        picked = np.broadcast_shapes(*(index.shape for index in indices))
+        picked = common_shape(*[index.shape for index in indices])
     except ValueError:
         shapes = [index.shape for index in indices]
         raise IndexError(f"index arrays of shapes {shapes} cannot be broadcast together") from None
@@ -148,21 +151,43 @@ def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[LazyAr
     rest = view.transpose([axis for axis in range(len(view.shape)) if axis not in axes])
     shape = (*rest.shape[:at], *picked, *rest.shape[at:])
     strides = (*rest.strides[:at], *(0 for _ in picked), *rest.strides[at:])
-    found = addresses(x, View(shape, strides, view.offset), _address_type(x))
+    dtype, after = _address_type(x), (1,) * (len(rest.shape) - at)
+    if 0 in picked:
+        for axis, index in zip(axes, indices):
+            if not index.shape:  # NumPy checks a whole number even so
+                place(index, x.device).require_within(
+                    -view.shape[axis], view.shape[axis], "Indices"
+                )
+        return x.like(0, shape, dtype), []
+
+    known, terms = np.zeros((), dtype), []  # NumPy's indices need no kernel
     for axis, index in zip(axes, indices):
-        size = view.shape[axis]
-        if 0 not in picked:
-            index.require_within(-size, size, "Indices")
-        index = index.reshape(index.shape + (1,) * (len(rest.shape) - at))
-        index = astype(index.seen_as(index.view.broadcast(shape)), found.dtype, copy=False)
-        found = found + where(index < 0, index + size, index) * view.strides[axis]
-    return place(found, x.device), [(i, view.shape[axis]) for axis, i in zip(axes, indices)]
+        size, index = view.shape[axis], index.reshape(index.shape + after)
+        if type(index) is np.ndarray and _lie_within(index, size):
+            known = known + index.astype(dtype) % size * view.strides[axis]
+        else:
+            index = place(index, x.device).require_within(-size, size, "Indices")
+            index = astype(index.seen_as(index.view.broadcast(shape)), dtype, copy=False)
+            terms.append(where(index < 0, index + size, index) * view.strides[axis])
+    if rest.shape or terms:
+        start = addresses(x, View(shape, strides, view.offset), dtype)
+        found = sum(terms, start + known if len(terms) < len(axes) else start)
+    else:
+        found = place(known + view.offset, x.device)
+    return found, [(index, view.shape[axis]) for axis, index in zip(axes, indices)]
 
 
-def _parts(x: LazyArray, key: Any, shape: tuple[int, ...]) -> list[Any]:
+def _lie_within(index: np.ndarray, size: int) -> bool:
+    return index.dtype.kind in "iu" and -size <= index.min() and index.max() < size
+
+
+def _parts(view: View, key: Any) -> tuple[View, list[Any]]:
     """The key, with masks turned into index arrays, and each ... followed by its slices."""
-    given = [_part(part) for part in (key if isinstance(key, tuple) else (key,))]
-    masks = [getattr(part, "dtype", None) == np.bool_ for part in given]
+    given, shape = list(key) if isinstance(key, tuple) else [key], view.shape
+    if {*map(type, given)} <= PLAIN and len(given) - given.count(None) <= len(shape):
+        return view, given
+    given = list(map(_part, given))
+    masks = [type(part) in ARRAYS and part.dtype.kind == "b" for part in given]
     widths = [
         p.ndim if mask else int(p is not None and p is not ...) for p, mask in zip(given, masks)
     ]
@@ -171,17 +196,19 @@ def _parts(x: LazyArray, key: Any, shape: tuple[int, ...]) -> list[Any]:
         raise IndexError(f"too many indices for an array of shape {shape}")
     parts, axis = [], 0
     for part, mask, width in zip(given, masks, widths):
+        if mask and not width:  # a single True or False picks from a new axis of size 1
+            view, part, width = view.index([*[slice(None)] * axis, None]), part[None], 1
         if part is ...:
             parts += [..., *[slice(None)] * spare]
             width = spare
-        elif mask and (not width or part.shape != shape[axis : axis + width]):
+        elif mask and part.shape != view.shape[axis : axis + width]:
             raise IndexError(f"a mask of shape {part.shape} does not fit shape {shape}")
         elif mask:  # the result's shape depends on it, so it has to be read
-            parts += [place(index, x.device) for index in np.nonzero(np.asarray(part))]
+            parts += np.nonzero(np.asarray(part))
         else:
-            parts.append(place(part, x.device) if hasattr(part, "dtype") else part)
+            parts.append(part)
         axis += width
-    return parts
+    return view, parts
 
 
 def _part(part: Any) -> Any:

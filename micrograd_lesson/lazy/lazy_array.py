@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -23,11 +23,15 @@ OWNER, VIEW, READ_ONLY, NUMBER = "owner", "view", "read-only", "number"
 LARGEST_SCALAR = 2**53  # a launch's plain numbers travel as float64
 
 
-def _method(function: Any, reflected: bool = False) -> Any:
-    def method(self: LazyArray, *args: Any, **options: Any) -> Any:
-        if args and getattr(args[0], "_prev", None) is not None:
+def _method(function: Any) -> Any:
+    return lambda self, *args, **options: ANSWERS[function](self, *args, **options)
+
+
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Any:
+    def method(self: LazyArray, other: Any) -> Any:
+        if getattr(other, "_prev", None) is not None:
             return NotImplemented  # a Tensor, which will handle it
-        return ANSWERS[function](*((*args, self) if reflected else (self, *args)), **options)
+        return ANSWERS[ufunc](other, self) if reflected else ANSWERS[ufunc](self, other)
 
     return method
 
@@ -46,10 +50,12 @@ class LazyArray:
 
     __slots__ = ("device", "strip", "view", "access", "__weakref__")
 
-    def __init__(self, device: devices.Device, node: Node, order_unknown: bool = False) -> None:
+    def __init__(
+        self, device: devices.Device, node: Node, order_unknown: bool = False, access: str = OWNER
+    ) -> None:
         node = cpu_fallback.exact(device, node) if device.is_narrow and node.sources else node
         self.device, self.strip = device, Strip(device, node, order_unknown)
-        self.view, self.access = dense(node.shape), OWNER
+        self.view, self.access = dense(node.shape), access
 
     @classmethod
     def on(cls, device: devices.Device, strip: Strip, view: View, access: str) -> LazyArray:
@@ -112,13 +118,14 @@ class LazyArray:
         return self.seen_as(dense(self.shape)) if self.view.is_dense else self.copied()
 
     def reshape(self, *shape: Any) -> LazyArray:
-        hollow = np.ndarray(self.shape, bool, b"\0", strides=(0,) * self.ndim)
+        hollow = np.ndarray(self.shape, bool, b"\0", 0, (0,) * self.ndim)
         new = hollow.reshape(*shape).shape  # NumPy checks it, and works out a -1
         view = self.view.reshape(new)
         out = self.seen_as(view) if view else self.copied().seen_as(dense(new))
+        if not self.strip.order_unknown:
+            return out
         by_columns = dense(self.shape[::-1]).transpose(range(self.ndim)[::-1])
-        joins_axes = self.strip.order_unknown and not by_columns.reshape(new)
-        return self.twin(out) if joins_axes else out
+        return out if by_columns.reshape(new) else self.twin(out)
 
     def twin(self, out: LazyArray) -> LazyArray:
         """`out`, where NumPy might have given either a view of this array or a copy."""
@@ -167,7 +174,7 @@ class LazyArray:
 
     def as_number(self) -> LazyArray:
         """Where NumPy's result would have shape (), it is a number, which cannot be changed."""
-        return self if self.shape else self.snapshot(NUMBER)
+        return self if self.view.shape or self.access == NUMBER else self.snapshot(NUMBER)
 
     def copied(self, dtype: Any = None) -> LazyArray:
         node = Node("cast", self.shape, dtype or self.dtype, ((self.node, self.view),))
@@ -187,15 +194,15 @@ class LazyArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if recording := devices.recorder.get():
             recording.note_reading(self.node)
-        return self.peek().astype(dtype or self.dtype, copy=False)
+        return self.peek(hand_over=True).astype(dtype or self.dtype, copy=False)
 
-    def peek(self) -> np.ndarray:
+    def peek(self, hand_over: bool = False) -> np.ndarray:
         node = self.node
         if node.op == "scalar" or not self.size:
             return np.full(self.shape, np.array(node.arg if self.size else 0, node.dtype))
-        flat = self.device.download(node)
-        seen = self.view.of(flat)
-        return seen if self.view.is_dense and self.size == flat.size else seen.copy()
+        is_whole = self.view.is_dense and self.size == math.prod(node.shape)
+        flat = (self.device.hand_over if hand_over and is_whole else self.device.download)(node)
+        return self.view.of(flat) if is_whole else self.view.of(flat).copy()
 
     def satisfies(self, test: Callable[[np.ndarray], bool]) -> bool:
         """Ask something of the numbers on the host. A replay asks again each time."""
@@ -240,8 +247,8 @@ class LazyArray:
     # Everything else is one of NumPy's functions under another name.
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
-        key, (out,) = ufunc if method == "__call__" else (ufunc, method), options.pop("out", [None])
-        result = _answer(key, ufunc.__name__ + f".{method}" * (key != ufunc))(*args, **options)
+        key, out = ufunc if method == "__call__" else (ufunc, method), options.pop("out", [None])[0]
+        result = (ANSWERS.get(key) or _refuse(key))(*args, **options)
         if out is None:
             return result
         if not np.can_cast(result.dtype, out.dtype, "same_kind"):
@@ -255,25 +262,30 @@ class LazyArray:
         return out
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return _answer(function, function.__name__)(*args, **options)
+        return (ANSWERS.get(function) or _refuse(function))(*args, **options)
+
+    def __pow__(self, n: Any) -> LazyArray:
+        if type(n) is int and n == 2 and self.dtype.kind == "b" and self.access != NUMBER:
+            return self.astype(np.int8).as_number()  # as NumPy's own shortcut does
+        return self._power(n)
 
     __getitem__, __setitem__ = _method("getitem"), _method("setitem")
-    __add__, __radd__ = _method(np.add), _method(np.add, True)
-    __sub__, __rsub__ = _method(np.subtract), _method(np.subtract, True)
-    __mul__, __rmul__ = _method(np.multiply), _method(np.multiply, True)
-    __truediv__, __rtruediv__ = _method(np.divide), _method(np.divide, True)
-    __pow__, __rpow__ = _method(np.power), _method(np.power, True)
-    __matmul__, __rmatmul__ = _method(np.matmul), _method(np.matmul, True)
-    __and__, __rand__ = _method(np.bitwise_and), _method(np.bitwise_and, True)
-    __or__, __ror__ = _method(np.bitwise_or), _method(np.bitwise_or, True)
+    __add__, __radd__ = _operator(np.add), _operator(np.add, True)
+    __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, True)
+    __mul__, __rmul__ = _operator(np.multiply), _operator(np.multiply, True)
+    __truediv__, __rtruediv__ = _operator(np.divide), _operator(np.divide, True)
+    _power, __rpow__ = _operator(np.power), _operator(np.power, True)
+    __matmul__, __rmatmul__ = _operator(np.matmul), _operator(np.matmul, True)
+    __and__, __rand__ = _operator(np.bitwise_and), _operator(np.bitwise_and, True)
+    __or__, __ror__ = _operator(np.bitwise_or), _operator(np.bitwise_or, True)
     __iadd__, __isub__ = _in_place(np.add), _in_place(np.subtract)
     __imul__, __itruediv__ = _in_place(np.multiply), _in_place(np.divide)
     __ipow__, __imatmul__ = _in_place(np.power), _in_place(np.matmul)
     __iand__, __ior__ = _in_place(np.bitwise_and), _in_place(np.bitwise_or)
     __neg__, __abs__, __invert__ = _method(np.negative), _method(np.absolute), _method(np.invert)
-    __lt__, __le__ = _method(np.less), _method(np.less_equal)
-    __gt__, __ge__ = _method(np.greater), _method(np.greater_equal)
-    __eq__, __ne__ = _method(np.equal), _method(np.not_equal)
+    __lt__, __le__ = _operator(np.less), _operator(np.less_equal)
+    __gt__, __ge__ = _operator(np.greater), _operator(np.greater_equal)
+    __eq__, __ne__ = _operator(np.equal), _operator(np.not_equal)
     sum, mean, max, min = _method(np.sum), _method(np.mean), _method(np.max), _method(np.min)
     any, all, argmax = _method(np.any), _method(np.all), _method(np.argmax)
     bitcast, packed_product = _method("bitcast"), _method("packed_product")
@@ -281,13 +293,12 @@ class LazyArray:
     astype, ravel, swapaxes = _method(np.astype), _method(np.ravel), _method(np.swapaxes)
 
 
-def _answer(key: Any, name: str) -> Callable[..., Any]:
-    if key not in ANSWERS:
-        raise TypeError(
-            f"A lazy array has no np.{name}. Read its numbers first, with np.asarray(x), or "
-            "use the operations listed in docs/lazy.md."
-        )
-    return ANSWERS[key]
+def _refuse(key: Any) -> NoReturn:
+    name = f"{key[0].__name__}.{key[1]}" if type(key) is tuple else key.__name__
+    raise TypeError(
+        f"A lazy array has no np.{name}. Read its numbers first, with np.asarray(x), or "
+        "use the operations listed in docs/lazy.md."
+    )
 
 
 def answers(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -343,7 +354,11 @@ def full(device: devices.Device, value: Any, shape: Shape, dtype: np.dtype) -> L
     return LazyArray(device, Node("scalar", shape, dtype, (), value))
 
 
+def device_for(things: Any) -> devices.Device:
+    """That of the scope, or outside any, that of the first lazy one."""
+    return devices.current.get() or next(x.device for x in things if isinstance(x, LazyArray))
+
+
 def together(*things: Any) -> list[LazyArray]:
-    """Put all on one device: that of the scope, or outside any, that of the first lazy one."""
-    device = devices.current.get() or next(x.device for x in things if isinstance(x, LazyArray))
+    device = device_for(things)
     return [place(thing, device) for thing in things]

@@ -1,5 +1,6 @@
 """The lazy graph: nodes that say how to compute an array, and a listing of those still to do."""
 
+import functools
 from collections.abc import Collection
 from typing import Any, NamedTuple, TypeAlias
 
@@ -53,27 +54,66 @@ class Instruction(NamedTuple):
 Program: TypeAlias = tuple[Instruction, ...]
 
 
+class _Listed(Program):
+    __hash__ = object.__hash__  # quick to look up, since `listing` gives the same one again
+
+
 def listing(targets: Collection[Node], in_use: Collection[Node] = ()) -> tuple[Program, list[Node]]:
     """What the targets need, sources first. Each step of a training run gives the same program.
 
     A result on the way is kept if it is `in_use`, or if one that is will need it later.
     """
-    place = _in_order(targets, {})
-    later = _in_order(in_use, place)
-    wanted = {*targets, *in_use, *(source for node in later for source, _ in node.sources)}
-    program = []
-    for node in place:
-        sources = tuple([(place[source], view) for source, view in node.sources])
-        arg, keep = (None, False) if node.op in LEAVES else (node.arg, node in wanted)
-        program.append(Instruction(node.op, node.shape, node.dtype, sources, arg, keep))
-    return tuple(program), list(place)
+    met, outline = _walk(targets)
+    wanted = _needed([*targets, *in_use], met)
+    known = _listed_before(tuple(outline), frozenset(map(met.get, wanted)))
+    if not known:
+        place, program = _in_order(targets), []
+        for node in place:
+            sources = tuple((place[source], view) for source, view in node.sources)
+            arg, keep = (None, False) if node.op in LEAVES else (node.arg, node in wanted)
+            program.append(Instruction(node.op, node.shape, node.dtype, sources, arg, keep))
+        known[:] = _Listed(program), [met[node] for node in place]
+    (listed, order), nodes = known, list(met)
+    return listed, [nodes[n] for n in order]
 
 
-def _in_order(ends: Collection[Node], besides: Collection[Node]) -> dict[Node, int]:
+@functools.lru_cache(128)
+def _listed_before(*_key: Any) -> list[Any]:
+    return []
+
+
+def _walk(targets: Collection[Node]) -> tuple[dict[Node, int], list[Any]]:
+    """Number the nodes as they are met, and write down all about them but their numbers."""
+    nodes = list(dict.fromkeys(targets))
+    met = {node: n for n, node in enumerate(nodes)}
+    outline: list[Any] = [len(nodes)]
+    for node in nodes:  # which grows
+        outline += node.op, node.shape, node.dtype, None if node.op in LEAVES else node.arg
+        for source, view in node.sources:
+            if source not in met:
+                met[source] = len(nodes)
+                nodes.append(source)
+            outline += met[source], view
+    return met, outline
+
+
+def _needed(ends: list[Node], computed: Collection[Node]) -> set[Node]:
+    """The ends, and all that they will still read once those nodes have been computed."""
+    found = set(ends)
+    for node in ends:  # which grows
+        if node not in computed:
+            for source, _ in node.sources:
+                if source.op not in LEAVES and source not in found:
+                    found.add(source)
+                    ends.append(source)
+    return found
+
+
+def _in_order(ends: Collection[Node]) -> dict[Node, int]:
     place: dict[Node, int] = {}
-    stack = [node for node in ends if node not in besides][::-1]
+    stack = list(ends)[::-1]
     while stack:
-        waiting = [s for s, _ in stack[-1].sources if s not in place and s not in besides]
+        waiting = [source for source, _ in stack[-1].sources if source not in place]
         if waiting:
             stack += reversed(waiting)
         else:

@@ -2,19 +2,25 @@
 
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from micrograd_lesson.lazy import devices
 from micrograd_lesson.lazy.lazy_array import (
     ANSWERS,
     LARGEST_SCALAR,
     NUMBER,
+    OWNER,
     READ_ONLY,
     LazyArray,
     answers,
+    device_for,
+    full,
     is_row_by_row,
+    place,
     supported,
     together,
 )
@@ -24,7 +30,7 @@ from micrograd_lesson.lazy.views import Shape, View, dense
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 ENTRYWISE = [
-    *(np.add, np.subtract, np.multiply, np.divide, np.power, np.maximum, np.minimum),
+    *(np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum),
     *(np.negative, np.absolute, np.sign, np.sqrt, np.exp, np.log, np.tanh, np.sin, np.cos),
     *COMPARISONS,
     *(np.isfinite, np.isnan, np.bitwise_and, np.bitwise_or, np.invert),
@@ -33,12 +39,20 @@ ENTRYWISE = [
 FEW_ROWS = 8
 INDEX = np.dtype(np.int64)
 
-_common_shape = functools.lru_cache(4096)(np.broadcast_shapes)
-_loop_types = functools.cache(lambda ufunc, *types: ufunc.resolve_dtypes((*types, None)))
+common_shape = functools.lru_cache(4096)(np.broadcast_shapes)
+
+
+@functools.lru_cache(None, typed=True)  # since np.dtype(float) == float
+def _loop_types(ufunc: Any, *types: Any) -> list[np.dtype]:
+    """The types that NumPy gives to the operands, and then that of the result."""
+    if ufunc is np.where:
+        dtype = np.result_type(*(t() if type(t) is type else t for t in types[1:]))
+        return [np.dtype(bool), dtype, dtype, dtype]
+    return list(map(supported, ufunc.resolve_dtypes((*types, None))))
 
 
 def entrywise(op: str, dtype: np.dtype, *operands: LazyArray) -> LazyArray:
-    shape, first = _common_shape(*[x.view.shape for x in operands]), operands[0]
+    shape, first = common_shape(*[x.view.shape for x in operands]), operands[0]
     if 0 in shape:
         return first.like(0, shape, dtype)
     if all(map(_is_constant, operands)):  # no need for a kernel
@@ -59,37 +73,74 @@ def _is_constant(x: LazyArray) -> bool:
     return x.node.op == "scalar" and type(x.node.arg) is not Varying
 
 
-def _plain_type(x: Any) -> type | None:
-    """int or float for a Python number, which takes on the type of the array beside it."""
-    kind = type(x.value if type(x) is Varying else x)
-    return kind if kind in (int, float) else None
-
-
-def _typed(things: Any, choose: Any) -> tuple[list[LazyArray], Any]:
-    """Convert the operands to the types that `choose` picks. Its last is the result's."""
-    arrays = together(*[x for x in things if not _plain_type(x)])
-    first, rest = arrays[0], iter(arrays)
-    things = [x if _plain_type(x) else next(rest) for x in things]
-    *types, result = map(supported, choose(*[_plain_type(x) or x.dtype for x in things]))
+def _typed(ufunc: Any, things: Any) -> tuple[list[LazyArray], Any]:
+    """The operands, converted as NumPy would convert them, and the type of the result."""
+    device = device_for(things)
+    things = [x if type(x) in (int, float, Varying) else place(x, device) for x in things]
+    # A Python number is just an int or a float, and takes on the type of the array beside it.
+    given = [x.dtype if type(x) is LazyArray else x.__class__ for x in things]
+    *types, result = _loop_types(ufunc, *given)
     return [
-        astype(x, t, copy=False) if type(x) is LazyArray else number(first, x, t)
+        astype(x, t, copy=False) if type(x) is LazyArray else number(device, x, t)
         for x, t in zip(things, types)
     ], result
 
 
-def number(beside: LazyArray, value: Any, dtype: np.dtype) -> LazyArray:
+def number(device: devices.Device, value: Any, dtype: np.dtype) -> LazyArray:
     """A Python number as `dtype`, with NumPy's own error if it does not fit."""
     if dtype.kind != "f":
         limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
         low, high = max(limits.min, -LARGEST_SCALAR), min(limits.max, LARGEST_SCALAR)
         if not (isinstance(value, int) and dtype.kind != "b" and low <= value <= high):
             value = np.array(+value, dtype).item()
-    return beside.like(value, (), dtype)
+    return full(device, value, (), dtype)
 
 
-def _apply(ufunc: np.ufunc, *things: Any) -> LazyArray:
+def _apply(ufunc: np.ufunc, a: Any, b: Any = None) -> LazyArray:
+    """A loop meets the same shapes and types again and again, so they are worked out once."""
+    device = devices.current.get()
+    usual = _usual(ufunc, device, _form(a), _form(b))
+    if device is None or usual is None:
+        return _apply_to_any(ufunc, *(a, b)[: ufunc.nin])
+    op, shape, given, dtype, views, order_unknown = usual
+    first = a.strip.node if type(a) is LazyArray else Node("scalar", (), given, (), float(a))
+    if b is None:
+        node = Node(op, shape, dtype, ((first, views[0]),))
+    else:
+        second = b.strip.node if type(b) is LazyArray else Node("scalar", (), given, (), float(b))
+        node = Node(op, shape, dtype, ((first, views[0]), (second, views[1])))
+    return LazyArray(device, node, order_unknown, OWNER if shape else NUMBER)
+
+
+def _form(x: Any) -> Any:
+    """All that matters about an operand, but for its numbers."""
+    if type(x) is not LazyArray:
+        return type(x)
+    node = x.node
+    return x.device, x.view, node.dtype, x.strip.order_unknown, node.op == "scalar"
+
+
+@functools.lru_cache(4096)
+def _usual(ufunc: np.ufunc, device: Any, *forms: Any) -> Any:
+    """What one plain node needs, if the operands are Python numbers and floats of one type."""
+    forms = forms[: ufunc.nin]
+    arrays = [form for form in forms if form not in (int, float)]
+    if {type(form) for form in arrays} != {tuple}:
+        return None
+    homes, views, types, unknown, constant = zip(*arrays)
+    shape, given = common_shape(*(view.shape for view in views)), types[0]
+    is_plain = set(homes) == {device} and set(types) == {given} and given.kind == "f"
+    if not is_plain or all(constant) or 0 in shape:
+        return None
+    spread = [(form[1] if type(form) is tuple else dense(())).broadcast(shape) for form in forms]
+    in_order = (len(v.shape) < 2 or (v.is_row_by_row and not u) for v, u in zip(views, unknown))
+    dtype = _loop_types(ufunc, *[given] * ufunc.nin)[-1]
+    return ufunc.__name__, shape, given, dtype, spread, not all(in_order)
+
+
+def _apply_to_any(ufunc: np.ufunc, *things: Any) -> LazyArray:
     try:
-        operands, dtype = _typed(things, functools.partial(_loop_types, ufunc))
+        operands, dtype = _typed(ufunc, things)
     except OverflowError:
         if ufunc not in COMPARISONS:
             raise
@@ -120,12 +171,19 @@ def _any_negative(numbers: np.ndarray) -> bool:
 # A general power is some twenty times as slow as these.
 POWERS: dict[float, Any] = {
     -1: lambda x: 1 / x,
-    0.5: np.sqrt,
+    0.5: lambda x: _apply(np.sqrt, x),
     1: np.copy,
     2: lambda x: x * x,
     3: lambda x: x * x * x,
 }
 ANSWERS.update({ufunc: functools.partial(_apply, ufunc) for ufunc in ENTRYWISE})
+
+
+@answers(np.power)
+def power(x: Any, n: Any) -> LazyArray:
+    if type(n) in (int, float) and n in POWERS and x.dtype.kind == "f":
+        return POWERS[n](together(x)[0]).as_number()
+    return _apply_to_any(np.power, x, n)
 
 
 @answers(np.astype)
@@ -141,33 +199,34 @@ def astype(x: LazyArray, dtype: Any, copy: bool = True) -> LazyArray:
 
 @answers(np.where)
 def where(condition: Any, a: Any, b: Any) -> LazyArray:
-    def choose(_: Any, *types: Any) -> list[Any]:
-        dtype = np.result_type(
-            *(t() if t in (int, float) and type(t) is type else t for t in types)
-        )
-        return [bool, dtype, dtype, dtype]
-
-    operands, dtype = _typed((condition, a, b), choose)
+    operands, dtype = _typed(np.where, (condition, a, b))
     return entrywise("where", dtype, *operands)
 
 
 def _reduce(op: str, x: LazyArray, axis: Any = None, keepdims: bool = False) -> LazyArray:
-    axis = None if not x.ndim and axis in (0, -1) else axis  # as NumPy allows
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
-    kept = tuple(1 if i in axes else n for i, n in enumerate(x.shape))
-    shape = kept if keepdims else tuple(n for i, n in enumerate(x.shape) if i not in axes)
-    if op == "sum":
-        x = astype(x, np.zeros(0, x.dtype).sum().dtype, copy=False)
-    elif any(x.shape[i] == 0 for i in axes):
-        raise ValueError(f"an empty array has no {op}")
+    if axis is not None:
+        listed = isinstance(axis, (tuple, list))
+        axis = tuple(map(operator.index, axis)) if listed else operator.index(axis)
+    axes, shape, dtype = _reduced(op, x.view.shape, x.dtype, axis, bool(keepdims))
+    x = astype(x, dtype, copy=False)
     if not x.size:
         out = x.like(0, shape)
-    elif kept == x.shape:
+    elif math.prod(shape) == x.size:
         out = x.as_array().copy().seen_as(dense(shape))
     else:
-        node = Node(op, shape, x.dtype, ((x.node, x.view),), tuple(sorted(axes)))
-        out = LazyArray(x.device, node)
+        out = LazyArray(x.device, Node(op, shape, dtype, ((x.node, x.view),), axes))
     return _laid_out_as(out, x).as_number()
+
+
+@functools.lru_cache(4096)
+def _reduced(op: str, shape: Shape, dtype: np.dtype, axis: Any, keepdims: bool) -> Any:
+    """A reduction's axes, and its result's shape and type."""
+    axis = None if not shape and axis in (0, -1) else axis  # as NumPy allows
+    axes = normalize_axis_tuple(range(len(shape)) if axis is None else axis, len(shape))
+    if op != "sum" and any(shape[i] == 0 for i in axes):
+        raise ValueError(f"an empty array has no {op}")
+    left = tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)
+    return tuple(sorted(axes)), left, np.zeros(0, dtype).sum().dtype if op == "sum" else dtype
 
 
 def _count(x: LazyArray, axis: Any, keepdims: bool) -> LazyArray:
@@ -213,24 +272,26 @@ def in_memory(x: LazyArray) -> LazyArray:
 @answers(np.matmul)
 def matmul(left: Any, right: Any) -> LazyArray:
     a, b = together(left, right)
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
-        raise ValueError(f"matmul cannot combine shapes {a.shape} and {b.shape}.")
-    if b.ndim == 1:
+    here, there = a.view.shape, b.view.shape
+    if not here or not there or here[-1] != there[-2:][0]:
+        raise ValueError(f"matmul cannot combine shapes {here} and {there}.")
+    if len(there) == 1:
         return matmul(a, b[:, None])[..., 0].as_number()
-    if a.ndim == 1:
+    if len(here) == 1:
         return matmul(a[None], b)[..., 0, :]
-    dtype, batch = np.result_type(a.dtype, b.dtype), _common_shape(a.shape[:-2], b.shape[:-2])
-    shape = (*batch, a.shape[-2], b.shape[-1])
-    if dtype.kind != "f" or not a.size or not b.size:
+    dtype, batch = np.promote_types(a.dtype, b.dtype), common_shape(here[:-2], there[:-2])
+    shape = (*batch, here[-2], there[-1])
+    if dtype.kind != "f" or 0 in here or 0 in there:
         return astype((a[..., None] * b[..., None, :, :]).sum(-2), dtype)
     a, b = in_memory(astype(a, dtype, copy=False)), in_memory(astype(b, dtype, copy=False))
-    if a.ndim > 2 == b.ndim and (rows := a.view.reshape((math.prod(a.shape[:-1]), a.shape[-1]))):
+    if len(here) > 2 == len(there) and (rows := a.view.reshape((math.prod(here[:-1]), here[-1]))):
         return matmul(a.seen_as(rows), b).reshape(shape)  # one large product beats many small
-    if a.shape[-2] == 1 or (batch and a.shape[-2] <= FEW_ROWS):  # BLAS has little to reuse
+    if here[-2] == 1 or (batch and here[-2] <= FEW_ROWS):  # BLAS has little to reuse
         if b.view.strides[-1] == 1:  # the last axis is the innermost loop, and should be dense
             return (a[..., None] * b[..., None, :, :]).sum(-2)
         return (a[..., None, :] * b.mT[..., None, :, :]).sum(-1)
-    sources = tuple((x.node, x.view.broadcast((*batch, *x.shape[-2:]))) for x in (a, b))
+    views = a.view.broadcast(batch + here[-2:]), b.view.broadcast(batch + there[-2:])
+    sources = (a.node, views[0]), (b.node, views[1])
     order_unknown = len(batch) > 1 and not (is_row_by_row(a) and is_row_by_row(b))
     return LazyArray(a.device, Node("matmul", shape, dtype, sources), order_unknown)
 
@@ -270,10 +331,15 @@ def transpose(x: LazyArray, axes: Any = None) -> LazyArray:
 
 @answers(np.swapaxes)
 def swapaxes(x: LazyArray, i: int, j: int) -> LazyArray:
-    order = list(range(x.ndim))
-    i, j = normalize_axis_index(i, x.ndim), normalize_axis_index(j, x.ndim)
+    return x.seen_as(_swapped(x.view, operator.index(i), operator.index(j)))
+
+
+@functools.lru_cache(4096)
+def _swapped(view: View, *axes: int) -> View:
+    order = list(range(len(view.shape)))
+    i, j = (normalize_axis_index(axis, len(order)) for axis in axes)
     order[i], order[j] = j, i
-    return transpose(x, order)
+    return view.transpose(order)
 
 
 @answers(np.expand_dims)
@@ -295,7 +361,7 @@ def broadcast_to(x: LazyArray, shape: Any) -> LazyArray:
 @answers(np.ravel)
 def ravel(x: LazyArray) -> LazyArray:
     """A view only if the entries lie side by side."""
-    out = (x if x.view._replace(offset=0).is_dense else x.copy()).reshape(x.size)
+    out = (x if x.view._replace(offset=0).is_dense or not x.size else x.copy()).reshape(x.size)
     return x.twin(out) if x.strip.order_unknown else out
 
 

@@ -13,6 +13,8 @@ from micrograd_lesson.lazy.fusion import ENDINGS, fuse, in_step
 from micrograd_lesson.lazy.kernels import Launch, describe
 from micrograd_lesson.lazy.nodes import PRODUCTS, SCATTERS, Program
 
+SLOW = {"power", "exp", "log", "tanh", "sin", "cos", "take", *PRODUCTS, *ENDINGS}
+
 
 class Limits(NamedTuple):
     """What the scheduler needs to know about a back end."""
@@ -34,6 +36,13 @@ class Schedule:
     @property
     def arena_size(self) -> int:
         return sum(self.sizes[slot] for slot in {slot for _, slot in self.temporaries.values()})
+
+    @property
+    def is_like_a_copy(self) -> bool:
+        """Whether it is one loop of quick arithmetic, from a few arrays to a single result."""
+        is_quick = SLOW.isdisjoint(each.op for each in self.program)
+        is_single = len(self.launches) == len(self.outputs) == 1
+        return is_quick and is_single and sum(self.sizes) <= 4 * self.sizes[-1]
 
 
 @functools.lru_cache(128)

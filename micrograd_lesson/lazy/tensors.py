@@ -26,10 +26,11 @@ class FollowsTheDevice:
     def __get__(self, tensor: Any, _: type) -> Any:
         if tensor is None:
             return None
-        attributes, device = vars(tensor), devices.current.get()
+        attributes, device = tensor.__dict__, devices.current.get()
+        if type(array := attributes.get(self.name)) is LazyArray and array.device is device:
+            return array
+        del array  # a second name would make it look shared, below
         if type(attributes.get(self.name)) is LazyArray:
-            if attributes[self.name].device is device:
-                return attributes[self.name]
             _to_numpy(attributes, self.name)
         if device is not None and attributes.get(self.name) is not None:
             _to_device(attributes, self.name, device)

@@ -40,6 +40,7 @@ class View(NamedTuple):
         shape, strides = ([part[axis] for axis in order] for part in (self.shape, self.strides))
         return View(tuple(shape), tuple(strides), self.offset)
 
+    @functools.lru_cache(4096)  # noqa: B019  (a view is only numbers)
     def broadcast(self, shape: Shape) -> "View":
         """A stride of 0 reads the same entries again and again."""
         if shape == self.shape:
@@ -70,6 +71,7 @@ class View(NamedTuple):
         shape = tuple(size for size, _ in axes)
         return dense(shape) if 0 in shape else View(shape, tuple(s for _, s in axes), offset)
 
+    @functools.lru_cache(4096)  # noqa: B019
     def reshape(self, shape: Shape) -> "View | None":
         """The same entries in a new shape, or None if no strides can reach them in order."""
         if 0 in shape:

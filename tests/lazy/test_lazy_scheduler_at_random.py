@@ -8,54 +8,11 @@ import random
 
 import numpy as np
 import pytest
+from lazy_interpreter import interpreting
 from numpy.testing import assert_allclose
 
 from micrograd_lesson import lazy
 from micrograd_lesson.lazy import devices
-from micrograd_lesson.lazy.backend import Bound
-from micrograd_lesson.lazy.cpu.backend import Cpu
-
-
-class Interpreter(Cpu):
-    limits = Cpu.limits._replace(most_buffers=5)  # so that kernels are often split
-
-    def bind(self, schedule, storages):
-        scalars = []
-
-        def run():
-            for launch in schedule.launches:
-                interpret(launch, [storages[n].memory for n in launch.buffers], scalars)
-
-        return Bound(lambda values: scalars.__setitem__(slice(None), values), [run])
-
-
-def interpret(launch, memories, scalars):
-    """One turn of the loops at a time, as a real kernel would, so that overwriting shows."""
-    if launch.kernel is None:
-        a, b, out = (view.of(x.view(float)) for view, x in zip(launch.views, memories))
-        out[...] = np.nan
-        out[...] = a @ b
-        return
-    buffers = [x.view(dtype) for x, dtype in zip(memories, launch.kernel.buffers)]
-    for turn in np.ndindex(launch.sizes):
-        at = [view.offset + np.dot(turn, view.strides) for view in launch.views]
-        first = not any(i for i, reduced in zip(turn, launch.kernel.loops) if reduced)
-        values = []
-        for op, dtype, args in launch.kernel.body:
-            value = 0
-            if op in ("load", "take"):
-                value = buffers[args[0]][(at if op == "load" else values)[args[1]]]
-            elif op in ("address", "scalar"):
-                value = at[args[0]] if op == "address" else scalars[launch.scalars[args[0]]]
-            elif op in ("store", "sum", "put", "put_add"):
-                place = (values if op.startswith("put") else at)[args[1]]
-                adds = op == "put_add" or (op == "sum" and not first)
-                buffers[args[0]][place] = values[args[2]] + (buffers[args[0]][place] if adds else 0)
-            else:
-                value = (np.asarray if op == "cast" else getattr(np, op))(
-                    *(values[i] for i in args)
-                )
-            values.append(dtype.type(value))
 
 
 def assigned(a, key, value, add=False):
@@ -111,9 +68,8 @@ WRITES = [
 @pytest.fixture
 def interpreted(monkeypatch):
     monkeypatch.setattr(devices, "MOST_UNREAD", 30)  # so that it flushes at odd moments too
-    before = devices.current.set(devices.Device("interpreter", Interpreter()))
-    yield
-    devices.current.reset(before)
+    with interpreting():
+        yield
 
 
 def random_program(seed):

@@ -33,6 +33,10 @@ OPERATIONS = {
     "join": lambda a, b: tensor.concat([a[:1], tensor.stack([b[0], a[2], b[:, 1]])]),
     "where": lambda a, b: tensor.where(a > 0.0123, a, b),
     "softmax": lambda a, b: tensor.softmax(a, 0) + tensor.cross_entropy(b, [0, 3, 3, 1]),
+    "empty": lambda a, b: a[:, :0] @ b[:0] + tensor.concat([b[4:], a, a[[]]]) + b[2:2].exp().sum(0),
+    "0-d": lambda a, b: a * (b[1, 2].tanh() - a.mean()).sum() + tensor.stack([b[0, 0]] * 4),
+    "broadcast": lambda a, b: a[0].broadcast_to((4, 4)) @ b[:, 1:2].broadcast_to((4, 4)) / 4,
+    "strided": lambda a, b: a[::-1, 1::2] @ b[::-2] / 2 + b[1::2, ::-3].sum(),
 }
 earlier = st.integers(0, 9)
 programs = st.lists(

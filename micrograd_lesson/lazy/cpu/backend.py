@@ -54,21 +54,20 @@ class Cpu:
     wait = submit
 
     def bind(self, schedule: Schedule, storages: list[Storage]) -> Bound:
-        plan, scalars = _planned(schedule), np.zeros(len(schedule.scalars))
-        tables, parts = plan.tables.copy(), plan.parts.copy()
-        tables[plan.gaps] = np.array([s.address for s in storages], np.int64)[tables[plan.gaps]]
-        parts[:, 1] += tables.ctypes.data
-        parts[:, 2] = scalars.ctypes.data
+        plan = _planned(schedule)
+        addresses = np.array([storage.address for storage in storages], np.int64)[plan.fillers]
 
-        def run(steps: list[_Step], _keep_alive: Any = (tables, scalars)) -> None:
+        def set_scalars(values: Sequence[float]) -> None:
+            plan.scalars[:], plan.tables[plan.gaps] = values, addresses  # all runs share the plan
+
+        def run(steps: list[_Step]) -> None:
             for first, last, work, then in steps:
                 if last > first:
-                    thread_team.run(parts, first, last, with_help=work > WORTH_WAKING)
+                    thread_team.run(plan.parts, first, last, with_help=work > WORTH_WAKING)
                 if then:
                     then(storages)
 
         calls: list[Any] = [functools.partial(run, [step]) for step in plan.steps]
-        set_scalars = functools.partial(scalars.__setitem__, ...)
         return Bound(set_scalars, calls, functools.partial(run, plan.rows))
 
 
@@ -110,6 +109,9 @@ class _Plan:
         self.parts = np.array(self._parts, np.int64).reshape(-1, len(Part._fields))
         self.tables = np.array(self._numbers, np.int64)
         self.gaps = np.flatnonzero([type(number) is _AddressOf for number in self._numbers])
+        self.fillers, self.scalars = self.tables[self.gaps], np.zeros(len(schedule.scalars))
+        self.parts[:, 1] += self.tables.ctypes.data
+        self.parts[:, 2] = self.scalars.ctypes.data
 
     def step(
         self,

@@ -41,7 +41,8 @@ class Part(NamedTuple):
 
 
 def run(parts: np.ndarray, first: int, last: int, with_help: bool) -> None:
-    counters = np.full(2 * DONE, first)
+    counters = np.empty(2 * DONE, np.int64)
+    counters[TAKEN] = counters[DONE] = first
     if with_help:
         for _ in range(THREADS - 1):
             _helpers.submit(_work, parts, last, counters, True, GIVE_WAY)
