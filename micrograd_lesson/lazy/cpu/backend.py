@@ -19,7 +19,7 @@ from micrograd_lesson.lazy.scheduling import Limits, Schedule
 # Work is counted in lines of a loop's body, times the turns of the loop.
 WORTH_SHARING = 40_000  # with a thread that is awake
 WORTH_WAKING = 4_000_000
-FEW_ROWS = 16  # up to here, expanding packed weights for each row beats expanding them for BLAS
+FEW_ROWS = 8  # up to here, expanding packed weights for each row beats filling a tile's lanes
 BLOCK = 2**18  # packed weights expanded at a time
 
 
@@ -52,6 +52,11 @@ class Cpu:
         """Every call has finished by the time that it returns."""
 
     wait = submit
+
+    def key_value_memory(self, groups: int, size: int) -> Any:
+        from micrograd_lesson.lazy.cpu.attention import KeyValueMemory  # importing it compiles it
+
+        return KeyValueMemory(self, groups, size)
 
     def bind(self, schedule: Schedule, storages: list[Storage]) -> Bound:
         plan = _planned(schedule)
@@ -97,6 +102,8 @@ class _Plan:
                 self.steps.append(self.loops(launch, launch.kernel))
             elif instruction.op == "packed_matmul":
                 self.steps.append(self.packed_product(launch, *instruction.arg))
+            elif instruction.op == "attend":
+                self.steps.append(self.attention(launch))
             else:
                 self.steps.append(self.product(launch, instruction.dtype))
 
@@ -164,27 +171,45 @@ class _Plan:
         outputs, inputs = (made, given) if transposed else (given, made)
         *read, written = map(_AddressOf, launch.buffers)
         table = [*read, *[0, 0] * (bits == 16), written, count, outputs, inputs]
-        if transposed and count <= FEW_ROWS and inputs % 32 == 0:
-            function, work = getattr(packed_products, f"product_{bits}"), count * outputs * inputs
-            return self.step(function, [table] * _threads_for(work, outputs), outputs, work)
+        work = count * outputs * inputs
+        threads = range(_threads_for(work, outputs))
+        if transposed and count <= FEW_ROWS and inputs % 64 == 0:
+            function = getattr(packed_products, f"product_{bits}")
+            return self.step(function, [table for _ in threads], outputs, work)
+        if transposed:
+            width, tile = packed_products.WIDTH, packed_products.TILE
+            table.append(_room(-(-count // width) * width * inputs).address)
+            tables = [[*table, _room(tile * (width + inputs), n).address] for n in threads]
+            first = self.step(packed_products.turn, tables, inputs).first
+            step = self.step(packed_products.product_in_tiles, tables, outputs, work)
+            return step._replace(first=first)
 
-        rows, expand = max(1, BLOCK // inputs), getattr(packed_products, f"expand_{bits}").ctypes
+        rows, expand = max(1, BLOCK // inputs), packed_products.expand.ctypes
+        room = _room(rows * inputs)
 
         def block_by_block(storages: list[Storage]) -> None:
-            x, out, room = find_x(storages), find_out(storages), _room(rows * inputs)
+            x, out = find_x(storages), find_out(storages)
             numbers = [storages[n].address if type(n) is _AddressOf else n for n in table]
             held = (ctypes.c_int64 * len(table))(*numbers)
-            held[4] = room.ctypes.data
+            held[4] = room.address
             for start in range(0, outputs, rows):
                 stop = min(start + rows, outputs)
                 expand(held, None, start, stop)
-                block = room[: (stop - start) * inputs].reshape(-1, inputs)
-                if transposed:
-                    np.matmul(x, block.T, out[:, start:stop])
-                else:
-                    out[...] = x[:, start:stop] @ block + (out if start else 0)
+                block = np.ndarray((stop - start, inputs), np.float32, room.memory)
+                out[...] = x[:, start:stop] @ block + (out if start else 0)
 
         return self.step(then=block_by_block)
+
+    def attention(self, launch: Launch) -> _Step:
+        from micrograd_lesson.lazy.cpu import attention
+
+        groups, heads, count, size = launch.sizes
+        table = [*map(_AddressOf, launch.buffers), *launch.sizes]
+        tiles = groups * -(-heads * count // attention.TILE)
+        work = math.prod(launch.sizes) * attention.USUAL_LENGTH
+        tables = [[*table, n] for n in range(_threads_for(work, tiles))]
+        first = self.step(attention.remember, tables, groups).first
+        return self.step(attention.attend, tables, tiles, work)._replace(first=first)
 
 
 _planned = functools.lru_cache(128)(_Plan)
@@ -201,9 +226,16 @@ def _threads_for(work: int, turns: int) -> int:
     return max(1, min(thread_team.THREADS, turns, work // WORTH_SHARING))
 
 
-@functools.lru_cache(8)
-def _room(size: int) -> np.ndarray:
-    return np.empty(size, np.float32)
+def _room(floats: int, thread: int = -1) -> Storage:
+    """Memory for a kernel's own use. Kernels take turns, so all that need this much share it."""
+    return _cleared(4 << (floats - 1).bit_length(), thread)
+
+
+@functools.cache
+def _cleared(size: int, _thread: int) -> Storage:
+    storage = Cpu().allocate(size)
+    storage.memory[:] = 0  # what is left in new memory can make arithmetic very slow
+    return storage
 
 
 start = Cpu
