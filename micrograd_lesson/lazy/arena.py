@@ -47,19 +47,6 @@ class Buffer:
             self.pool.idle[self.size].append(self.pool.lent.pop(id(self.storage)))
 
 
-class Loan:
-    """A CPU buffer that np.asarray makes into an array. The array and its views keep it alive."""
-
-    def __init__(self, buffer: Buffer, count: int, dtype: Any) -> None:
-        self.buffer, self.pool, data = buffer, buffer.pool, (buffer.storage.address, False)
-        self.__array_interface__ = {"data": data, "shape": (count,), "typestr": dtype.str}
-
-    def __del__(self) -> None:
-        del self.buffer
-        if self.pool:
-            self.pool.trim()  # the device may never be used again
-
-
 class Pool:
     """New memory is slow, since the system clears each page the first time that it is touched."""
 
@@ -71,9 +58,9 @@ class Pool:
         self.allocations = 0
 
     def take(self, size: int) -> Buffer:
-        size = -(-size // 64) * 64 or 64
-        if idle := self.idle[size]:
-            storage = idle.pop()
+        size = max(1, -(-size // 64)) * 64
+        if self.idle[size]:
+            storage = self.idle[size].pop()
         else:
             self.trim()
             storage = self.allocate(size)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from micrograd_lesson._support.published_lessons import GET_SYSTEMS
-from micrograd_lesson.lazy.arena import Buffer, Loan, Pool
+from micrograd_lesson.lazy.arena import Buffer, Pool
 from micrograd_lesson.lazy.backend import Backend, Bound
 from micrograd_lesson.lazy.nodes import LEAVES, Node, listing
 from micrograd_lesson.lazy.scheduling import Schedule, schedule
@@ -102,7 +102,10 @@ class Device:
                 if plan.is_like_a_copy and self._handed_over.isdisjoint(nodes):
                     self._handed_over.add(node)
                     buffer = self._compute(plan, nodes)[plan.outputs[len(nodes) - 1]]
-                    return np.asarray(Loan(buffer, count, node.dtype))
+                    flat = np.frombuffer(buffer.storage.memory.data, node.dtype, count)
+                    # The buffer goes back to the pool once the reader has no view of it left.
+                    weakref.finalize(flat, lambda _: self.pool.trim(), buffer)
+                    return flat
             return self.download(node)
 
     def expect(self, strip: Any) -> None:

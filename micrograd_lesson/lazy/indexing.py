@@ -53,7 +53,12 @@ def setitem(x: LazyArray, key: Any, value: Any, op: str = "put") -> None:
     spread = value.view.broadcast(found.shape)
     if 0 in found.shape:
         return
-    if op == "put" and isinstance(found, View) and found.is_dense and _size(found) == whole.size:
+    if (
+        op == "put"
+        and isinstance(found, View)
+        and found.is_dense
+        and math.prod(found.shape) == whole.size
+    ):
         x.strip.write(x.device, value.seen_as(spread).copy().node)  # nothing old is left
         return
     found = addresses(x, found, _address_type(x)) if isinstance(found, View) else found
@@ -64,10 +69,6 @@ def setitem(x: LazyArray, key: Any, value: Any, op: str = "put") -> None:
         is_race = op == "put" and picks and value.size > 1 and not _distinct(x, picks)
         node = (cpu_fallback.on_the_cpu if is_race else cpu_fallback.exact)(x.device, node)
     x.strip.write(x.device, node)
-
-
-def _size(view: View) -> int:
-    return math.prod(view.shape)
 
 
 def _as_type_of(x: LazyArray, value: Any) -> LazyArray:
@@ -152,33 +153,26 @@ def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[Any, i
     shape = (*rest.shape[:at], *picked, *rest.shape[at:])
     strides = (*rest.strides[:at], *(0 for _ in picked), *rest.strides[at:])
     dtype, after = _address_type(x), (1,) * (len(rest.shape) - at)
-    if 0 in picked:
-        for axis, index in zip(axes, indices):
-            if not index.shape:  # NumPy checks a whole number even so
-                place(index, x.device).require_within(
-                    -view.shape[axis], view.shape[axis], "Indices"
-                )
-        return x.like(0, shape, dtype), []
-
-    known, terms = np.zeros((), dtype), []  # NumPy's indices need no kernel
+    known, terms = np.zeros(picked, dtype), []  # NumPy's indices need no kernel
     for axis, index in zip(axes, indices):
-        size, index = view.shape[axis], index.reshape(index.shape + after)
-        if type(index) is np.ndarray and _lie_within(index, size):
-            known = known + index.astype(dtype) % size * view.strides[axis]
+        if index.shape and not known.size:  # NumPy checks only whole numbers then
+            continue
+        size, on_host = view.shape[axis], type(index) is np.ndarray and index.dtype.kind in "iu"
+        if on_host and -size <= index.item(index.argmin()) and index.item(index.argmax()) < size:
+            known += index.astype(dtype) % size * view.strides[axis]
         else:
             index = place(index, x.device).require_within(-size, size, "Indices")
-            index = astype(index.seen_as(index.view.broadcast(shape)), dtype, copy=False)
+            index = astype(index.reshape(index.shape + after), dtype, copy=False)
+            index = index.seen_as(index.view.broadcast(shape))
             terms.append(where(index < 0, index + size, index) * view.strides[axis])
     if rest.shape or terms:
         start = addresses(x, View(shape, strides, view.offset), dtype)
-        found = sum(terms, start + known if len(terms) < len(axes) else start)
+        found = sum(
+            terms, start + known.reshape(picked + after) if len(terms) < len(axes) else start
+        )
     else:
         found = place(known + view.offset, x.device)
     return found, [(index, view.shape[axis]) for axis, index in zip(axes, indices)]
-
-
-def _lie_within(index: np.ndarray, size: int) -> bool:
-    return index.dtype.kind in "iu" and -size <= index.min() and index.max() < size
 
 
 def _parts(view: View, key: Any) -> tuple[View, list[Any]]:

@@ -50,12 +50,10 @@ class LazyArray:
 
     __slots__ = ("device", "strip", "view", "access", "__weakref__")
 
-    def __init__(
-        self, device: devices.Device, node: Node, order_unknown: bool = False, access: str = OWNER
-    ) -> None:
+    def __init__(self, device: devices.Device, node: Node, order_unknown: bool = False) -> None:
         node = cpu_fallback.exact(device, node) if device.is_narrow and node.sources else node
         self.device, self.strip = device, Strip(device, node, order_unknown)
-        self.view, self.access = dense(node.shape), access
+        self.view, self.access = dense(node.shape), OWNER
 
     @classmethod
     def on(cls, device: devices.Device, strip: Strip, view: View, access: str) -> LazyArray:

@@ -58,6 +58,9 @@ class _Listed(Program):
     __hash__ = object.__hash__  # quick to look up, since `listing` gives the same one again
 
 
+_listed_before: Any = functools.lru_cache(128)(lambda *outline: [])  # for `listing` to fill
+
+
 def listing(targets: Collection[Node], in_use: Collection[Node] = ()) -> tuple[Program, list[Node]]:
     """What the targets need, sources first. Each step of a training run gives the same program.
 
@@ -77,16 +80,10 @@ def listing(targets: Collection[Node], in_use: Collection[Node] = ()) -> tuple[P
     return listed, [nodes[n] for n in order]
 
 
-@functools.lru_cache(128)
-def _listed_before(*_key: Any) -> list[Any]:
-    return []
-
-
 def _walk(targets: Collection[Node]) -> tuple[dict[Node, int], list[Any]]:
     """Number the nodes as they are met, and write down all about them but their numbers."""
-    nodes = list(dict.fromkeys(targets))
-    met = {node: n for n, node in enumerate(nodes)}
-    outline: list[Any] = [len(nodes)]
+    met = {node: n for n, node in enumerate(dict.fromkeys(targets))}
+    nodes, outline = list(met), list[Any]([len(met)])
     for node in nodes:  # which grows
         outline += node.op, node.shape, node.dtype, None if node.op in LEAVES else node.arg
         for source, view in node.sources:
@@ -101,11 +98,10 @@ def _needed(ends: list[Node], computed: Collection[Node]) -> set[Node]:
     """The ends, and all that they will still read once those nodes have been computed."""
     found = set(ends)
     for node in ends:  # which grows
-        if node not in computed:
-            for source, _ in node.sources:
-                if source.op not in LEAVES and source not in found:
-                    found.add(source)
-                    ends.append(source)
+        for source, _ in () if node in computed else node.sources:
+            if source.op not in LEAVES and source not in found:
+                found.add(source)
+                ends.append(source)
     return found
 
 

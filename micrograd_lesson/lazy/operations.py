@@ -13,7 +13,6 @@ from micrograd_lesson.lazy.lazy_array import (
     ANSWERS,
     LARGEST_SCALAR,
     NUMBER,
-    OWNER,
     READ_ONLY,
     LazyArray,
     answers,
@@ -26,7 +25,7 @@ from micrograd_lesson.lazy.lazy_array import (
 )
 from micrograd_lesson.lazy.nodes import Node
 from micrograd_lesson.lazy.replaying.changing_numbers import Varying
-from micrograd_lesson.lazy.views import Shape, View, dense
+from micrograd_lesson.lazy.views import Shape, View, dense, remembered
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 ENTRYWISE = [
@@ -39,7 +38,7 @@ ENTRYWISE = [
 FEW_ROWS = 8
 INDEX = np.dtype(np.int64)
 
-common_shape = functools.lru_cache(4096)(np.broadcast_shapes)
+common_shape = remembered(np.broadcast_shapes)
 
 
 @functools.lru_cache(None, typed=True)  # since np.dtype(float) == float
@@ -96,20 +95,20 @@ def number(device: devices.Device, value: Any, dtype: np.dtype) -> LazyArray:
     return full(device, value, (), dtype)
 
 
-def _apply(ufunc: np.ufunc, a: Any, b: Any = None) -> LazyArray:
-    """A loop meets the same shapes and types again and again, so they are worked out once."""
-    device = devices.current.get()
-    usual = _usual(ufunc, device, _form(a), _form(b))
-    if device is None or usual is None:
-        return _apply_to_any(ufunc, *(a, b)[: ufunc.nin])
-    op, shape, given, dtype, views, order_unknown = usual
-    first = a.strip.node if type(a) is LazyArray else Node("scalar", (), given, (), float(a))
-    if b is None:
-        node = Node(op, shape, dtype, ((first, views[0]),))
-    else:
-        second = b.strip.node if type(b) is LazyArray else Node("scalar", (), given, (), float(b))
-        node = Node(op, shape, dtype, ((first, views[0]), (second, views[1])))
-    return LazyArray(device, node, order_unknown, OWNER if shape else NUMBER)
+def _answer_to(ufunc: np.ufunc) -> Any:
+    def apply(a: Any, b: Any = None) -> LazyArray:
+        device: Any = devices.current.get()
+        if not (usual := _usual(ufunc, device, _form(a), _form(b))):
+            return _apply(ufunc, *(a, b)[: ufunc.nin])
+        op, shape, given, dtype, order_unknown, views = usual
+        a = a.strip.node if type(a) is LazyArray else Node("scalar", (), given, (), float(a))
+        if b is not None:
+            b = b.strip.node if type(b) is LazyArray else Node("scalar", (), given, (), float(b))
+        sources = ((a, views[0]),) if b is None else ((a, views[0]), (b, views[1]))
+        out = LazyArray(device, Node(op, shape, dtype, sources), order_unknown)
+        return out if shape else out.as_number()
+
+    return apply
 
 
 def _form(x: Any) -> Any:
@@ -120,9 +119,9 @@ def _form(x: Any) -> Any:
     return x.device, x.view, node.dtype, x.strip.order_unknown, node.op == "scalar"
 
 
-@functools.lru_cache(4096)
+@remembered
 def _usual(ufunc: np.ufunc, device: Any, *forms: Any) -> Any:
-    """What one plain node needs, if the operands are Python numbers and floats of one type."""
+    """What `_apply` would work out, where the operands are Python numbers and one type of float."""
     forms = forms[: ufunc.nin]
     arrays = [form for form in forms if form not in (int, float)]
     if {type(form) for form in arrays} != {tuple}:
@@ -135,10 +134,10 @@ def _usual(ufunc: np.ufunc, device: Any, *forms: Any) -> Any:
     spread = [(form[1] if type(form) is tuple else dense(())).broadcast(shape) for form in forms]
     in_order = (len(v.shape) < 2 or (v.is_row_by_row and not u) for v, u in zip(views, unknown))
     dtype = _loop_types(ufunc, *[given] * ufunc.nin)[-1]
-    return ufunc.__name__, shape, given, dtype, spread, not all(in_order)
+    return ufunc.__name__, shape, given, dtype, not all(in_order), spread
 
 
-def _apply_to_any(ufunc: np.ufunc, *things: Any) -> LazyArray:
+def _apply(ufunc: np.ufunc, *things: Any) -> LazyArray:
     try:
         operands, dtype = _typed(ufunc, things)
     except OverflowError:
@@ -150,12 +149,6 @@ def _apply_to_any(ufunc: np.ufunc, *things: Any) -> LazyArray:
         answer = ufunc(*stand_ins)
         return array.like(bool(answer), array.shape, np.dtype(bool)).as_number()
     x, n = operands[0], operands[-1]
-    if ufunc is np.power and dtype.kind == "i" and x.size and n.size and n.satisfies(_any_negative):
-        raise ValueError("A whole number has no negative power. Convert it to a float first.")
-    if ufunc is np.power and _is_constant(n) and not n.shape and dtype.kind == "f":
-        shortcut = POWERS.get(n.node.arg)
-        if shortcut:
-            return shortcut(x).as_number()
     if {x.dtype.kind, n.dtype.kind} == {"i", "u"}:  # comparing int64 with uint64
         x, n = (where(each < 0, 0, each) for each in operands)
         by_sign = ufunc(*(astype(each >= 0, np.int8) for each in operands))
@@ -164,26 +157,25 @@ def _apply_to_any(ufunc: np.ufunc, *things: Any) -> LazyArray:
     return entrywise(ufunc.__name__, dtype, *operands).as_number()
 
 
-def _any_negative(numbers: np.ndarray) -> bool:
-    return numbers.min() < 0
-
-
 # A general power is some twenty times as slow as these.
 POWERS: dict[float, Any] = {
     -1: lambda x: 1 / x,
-    0.5: lambda x: _apply(np.sqrt, x),
+    0.5: np.sqrt,
     1: np.copy,
     2: lambda x: x * x,
     3: lambda x: x * x * x,
 }
-ANSWERS.update({ufunc: functools.partial(_apply, ufunc) for ufunc in ENTRYWISE})
+ANSWERS.update({ufunc: _answer_to(ufunc) for ufunc in ENTRYWISE})
 
 
 @answers(np.power)
 def power(x: Any, n: Any) -> LazyArray:
-    if type(n) in (int, float) and n in POWERS and x.dtype.kind == "f":
-        return POWERS[n](together(x)[0]).as_number()
-    return _apply_to_any(np.power, x, n)
+    (x, n), dtype = _typed(np.power, (x, n))
+    if dtype.kind == "i" and x.size and n.size and n.satisfies(lambda n: n.min() < 0):
+        raise ValueError("A whole number has no negative power. Convert it to a float first.")
+    if dtype.kind == "f" and _is_constant(n) and not n.shape and n.node.arg in POWERS:
+        return POWERS[n.node.arg](x).as_number()
+    return entrywise("power", dtype, x, n).as_number()
 
 
 @answers(np.astype)
@@ -218,7 +210,7 @@ def _reduce(op: str, x: LazyArray, axis: Any = None, keepdims: bool = False) -> 
     return _laid_out_as(out, x).as_number()
 
 
-@functools.lru_cache(4096)
+@remembered
 def _reduced(op: str, shape: Shape, dtype: np.dtype, axis: Any, keepdims: bool) -> Any:
     """A reduction's axes, and its result's shape and type."""
     axis = None if not shape and axis in (0, -1) else axis  # as NumPy allows
@@ -290,8 +282,7 @@ def matmul(left: Any, right: Any) -> LazyArray:
         if b.view.strides[-1] == 1:  # the last axis is the innermost loop, and should be dense
             return (a[..., None] * b[..., None, :, :]).sum(-2)
         return (a[..., None, :] * b.mT[..., None, :, :]).sum(-1)
-    views = a.view.broadcast(batch + here[-2:]), b.view.broadcast(batch + there[-2:])
-    sources = (a.node, views[0]), (b.node, views[1])
+    sources = tuple([(x.node, x.view.broadcast(batch + x.view.shape[-2:])) for x in (a, b)])
     order_unknown = len(batch) > 1 and not (is_row_by_row(a) and is_row_by_row(b))
     return LazyArray(a.device, Node("matmul", shape, dtype, sources), order_unknown)
 
@@ -331,15 +322,10 @@ def transpose(x: LazyArray, axes: Any = None) -> LazyArray:
 
 @answers(np.swapaxes)
 def swapaxes(x: LazyArray, i: int, j: int) -> LazyArray:
-    return x.seen_as(_swapped(x.view, operator.index(i), operator.index(j)))
-
-
-@functools.lru_cache(4096)
-def _swapped(view: View, *axes: int) -> View:
-    order = list(range(len(view.shape)))
-    i, j = (normalize_axis_index(axis, len(order)) for axis in axes)
+    order = list(range(x.ndim))
+    i, j = normalize_axis_index(i, len(order)), normalize_axis_index(j, len(order))
     order[i], order[j] = j, i
-    return view.transpose(order)
+    return x.seen_as(x.view.transpose(order))
 
 
 @answers(np.expand_dims)
@@ -347,13 +333,9 @@ def expand_dims(x: LazyArray, axis: Any) -> LazyArray:
     return x.reshape(np.expand_dims(np.broadcast_to(0, x.shape), axis).shape)
 
 
-def _as_shape(shape: Any) -> Shape:
-    return np.broadcast_shapes(shape)
-
-
 @answers(np.broadcast_to)
 def broadcast_to(x: LazyArray, shape: Any) -> LazyArray:
-    spread = x.seen_as(x.view.broadcast(_as_shape(shape)))
+    spread = x.seen_as(x.view.broadcast(np.broadcast_shapes(shape)))
     spread.access = READ_ONLY
     return spread
 
@@ -380,7 +362,8 @@ ANSWERS[np.size] = lambda x: x.size
 def full_like(
     x: LazyArray, fill_value: Any, dtype: Any = None, order: str = "K", shape: Any = None
 ) -> LazyArray:
-    dtype, shape = supported(dtype or x.dtype), x.shape if shape is None else _as_shape(shape)
+    dtype = supported(dtype or x.dtype)
+    shape = x.shape if shape is None else np.broadcast_shapes(shape)
     filled = x.like(np.array(fill_value, dtype).item(), shape, dtype)
     return _laid_out_as(filled, x, repeats=False) if order == "K" else filled
 

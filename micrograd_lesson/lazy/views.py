@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 Shape: TypeAlias = tuple[int, ...]
+remembered = functools.lru_cache(4096)  # a loop asks about the same shapes again and again
 
 
 class View(NamedTuple):
@@ -20,16 +21,18 @@ class View(NamedTuple):
     offset: int = 0
 
     @property
+    @remembered
     def is_dense(self) -> bool:
         """Whether the entries lie at addresses 0, 1, 2, ... in reading order."""
-        plain = dense(self.shape)
-        steps = zip(self.shape, self.strides, plain.strides)
-        return self == plain or (self.offset == 0 and all(n == 1 or s == d for n, s, d in steps))
+        steps = zip(self.shape, self.strides, dense(self.shape).strides)
+        return self.offset == 0 and all(n == 1 or s == d for n, s, d in steps)
 
     @property
+    @remembered
     def is_row_by_row(self) -> bool:
         """Whether each axis takes longer steps than the next. Gaps and repeats are allowed."""
-        return _descends(self.shape, self.strides)
+        steps = [abs(stride) for n, stride in zip(self.shape, self.strides) if n > 1 and stride]
+        return steps == sorted(steps, reverse=True)
 
     def of(self, flat: np.ndarray) -> np.ndarray:
         """A NumPy array that looks at the strip `flat` in this way."""
@@ -40,7 +43,7 @@ class View(NamedTuple):
         shape, strides = ([part[axis] for axis in order] for part in (self.shape, self.strides))
         return View(tuple(shape), tuple(strides), self.offset)
 
-    @functools.lru_cache(4096)  # noqa: B019  (a view is only numbers)
+    @remembered
     def broadcast(self, shape: Shape) -> "View":
         """A stride of 0 reads the same entries again and again."""
         if shape == self.shape:
@@ -71,7 +74,7 @@ class View(NamedTuple):
         shape = tuple(size for size, _ in axes)
         return dense(shape) if 0 in shape else View(shape, tuple(s for _, s in axes), offset)
 
-    @functools.lru_cache(4096)  # noqa: B019
+    @remembered
     def reshape(self, shape: Shape) -> "View | None":
         """The same entries in a new shape, or None if no strides can reach them in order."""
         if 0 in shape:
@@ -93,13 +96,7 @@ class View(NamedTuple):
         return View(shape, tuple(reversed(strides)), self.offset)
 
 
-@functools.lru_cache(4096)
+@remembered
 def dense(shape: Shape) -> View:
     """The view of a new array: the last axis moves fastest."""
     return View(shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
-
-
-@functools.lru_cache(4096)
-def _descends(shape: Shape, strides: tuple[int, ...]) -> bool:
-    steps = [abs(stride) for size, stride in zip(shape, strides) if size > 1 and stride]
-    return steps == sorted(steps, reverse=True)
