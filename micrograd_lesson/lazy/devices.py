@@ -39,6 +39,7 @@ class Device:
     def __init__(self, name: str, backend: Backend) -> None:
         self.name, self.backend = name, backend
         self.is_narrow = backend.limits.stored_as(np.dtype(np.float64)).itemsize < 8
+        self.index_type = backend.limits.stored_as(np.dtype(np.int64))
         self.pool = Pool(backend.allocate)
         self.lock = threading.RLock()
         self._pending: list[weakref.ref[Any]] = []  # strips that somebody may yet ask for
@@ -81,6 +82,8 @@ class Device:
     def download(self, node: Node) -> np.ndarray:
         """A node's entries, as a new flat array."""
         with self.lock:
+            if (flat := self._hand_over(node)) is not None:
+                return flat
             self.flush([node])
             if node.op == "scalar":
                 return np.full(math.prod(node.shape), np.array(node.arg, node.dtype))
@@ -88,25 +91,24 @@ class Device:
                 return np.array(node.arg, node.dtype).ravel()
             return self.backend.read(node.buffer.storage, math.prod(node.shape), node.dtype)
 
-    def hand_over(self, node: Node) -> np.ndarray:
-        """As `download`, but a large result that is as quick to compute as to copy is not copied.
+    def _hand_over(self, node: Node) -> np.ndarray | None:
+        """Give the reader a large result's only buffer, if computing it costs no more than a copy.
 
-        The reader gets its only buffer, and the node stays pending, in case it is needed again.
+        The node stays pending, so nothing that the reader writes can reach it.
         """
-        count = math.prod(node.shape)
-        with self.lock:
-            if node.sources and count >= WORTH_HANDING_OVER and not self.is_narrow:
-                program, nodes = listing([node], [strip.node for strip in self.pending()])
-                plan = schedule(program, self.backend.limits)
-                # Only once, or a loop that reads each result would go back to the start each time.
-                if plan.is_like_a_copy and self._handed_over.isdisjoint(nodes):
-                    self._handed_over.add(node)
-                    buffer = self._compute(plan, nodes)[plan.outputs[len(nodes) - 1]]
-                    flat = np.frombuffer(buffer.storage.memory.data, node.dtype, count)
-                    # The buffer goes back to the pool once the reader has no view of it left.
-                    weakref.finalize(flat, lambda _: self.pool.trim(), buffer)
-                    return flat
-            return self.download(node)
+        if (count := math.prod(node.shape)) < WORTH_HANDING_OVER or self.is_narrow:
+            return None
+        program, nodes = listing([node], [strip.node for strip in self.pending()])
+        plan = schedule(program, self.backend.limits)
+        if not (plan.is_like_a_copy and all(nodes[i].buffer.pool for i in plan.inputs)):
+            return None  # borrowed memory is not ours to rely on for longer than we must
+        if any(each in self._handed_over for each in nodes if each.sources):
+            return None  # or a loop that reads each result would go back to its start each time
+        self._handed_over.add(node)
+        buffer = self._compute(plan, nodes)[plan.outputs[len(nodes) - 1]]
+        flat = np.frombuffer(buffer.storage.memory.data, node.dtype, count)
+        weakref.finalize(flat, lambda _: self.pool.trim(), buffer)  # held while any view of it is
+        return flat
 
     def expect(self, strip: Any) -> None:
         self._pending.append(weakref.ref(strip))

@@ -18,12 +18,11 @@ from micrograd_lesson.lazy.lazy_array import (
     together,
 )
 from micrograd_lesson.lazy.nodes import Node
-from micrograd_lesson.lazy.operations import INDEX, addresses, astype, common_shape, number, where
+from micrograd_lesson.lazy.operations import addresses, astype, common_shape, number, where
 from micrograd_lesson.lazy.replaying.changing_numbers import Varying
 from micrograd_lesson.lazy.views import View
 
-PLAIN = {int, slice, type(None)}
-ARRAYS = {np.ndarray, LazyArray}
+PLAIN, ARRAYS = {int, slice, type(None)}, {np.ndarray, LazyArray}
 PICKS = {int, *ARRAYS}
 
 
@@ -61,7 +60,7 @@ def setitem(x: LazyArray, key: Any, value: Any, op: str = "put") -> None:
     ):
         x.strip.write(x.device, value.seen_as(spread).copy().node)  # nothing old is left
         return
-    found = addresses(x, found, _address_type(x)) if isinstance(found, View) else found
+    found = addresses(x, found, x.device.index_type) if isinstance(found, View) else found
     # The kernel writes into a copy. The scheduler skips that if the original is not needed.
     sources = ((whole.copied().node, None), (found.node, found.view), (value.node, spread))
     node = Node(op, whole.shape, x.dtype, sources)
@@ -89,10 +88,6 @@ def _distinct(x: LazyArray, picks: list[tuple[Any, int]]) -> bool:
         return index.satisfies(lambda x: len(np.unique(x.astype(int) % size)) == count)
 
     return any(has_no_repeat(place(index, x.device), size) for index, size in picks)
-
-
-def _address_type(x: LazyArray) -> np.dtype:
-    return x.device.backend.limits.stored_as(INDEX)
 
 
 @answers((np.add, "at"))
@@ -137,8 +132,7 @@ def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[Any, i
         return view.index(spelt_out), []
 
     # Beside an index array, NumPy counts a whole number as one too.
-    picks = [i for i, part in enumerate(parts) if type(part) in PICKS]
-    axes = [i for i, part in enumerate(spelt_out) if type(part) in PICKS]
+    picks, axes = ([i for i, p in enumerate(of) if type(p) in PICKS] for of in (parts, spelt_out))
     view = view.index([slice(None) if i in axes else part for i, part in enumerate(spelt_out)])
     indices = [np.asarray(p) if type(p := spelt_out[i]) is int else p for i in axes]
     try:
@@ -152,8 +146,8 @@ def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[Any, i
     rest = view.transpose([axis for axis in range(len(view.shape)) if axis not in axes])
     shape = (*rest.shape[:at], *picked, *rest.shape[at:])
     strides = (*rest.strides[:at], *(0 for _ in picked), *rest.strides[at:])
-    dtype, after = _address_type(x), (1,) * (len(rest.shape) - at)
-    known, terms = np.zeros(picked, dtype), []  # NumPy's indices need no kernel
+    dtype, after = x.device.index_type, (1,) * (len(rest.shape) - at)
+    known, terms = np.zeros(picked, dtype), list[Any]()  # NumPy's indices need no kernel
     for axis, index in zip(axes, indices):
         if index.shape and not known.size:  # NumPy checks only whole numbers then
             continue
@@ -165,14 +159,12 @@ def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[Any, i
             index = astype(index.reshape(index.shape + after), dtype, copy=False)
             index = index.seen_as(index.view.broadcast(shape))
             terms.append(where(index < 0, index + size, index) * view.strides[axis])
-    if rest.shape or terms:
-        start = addresses(x, View(shape, strides, view.offset), dtype)
-        found = sum(
-            terms, start + known.reshape(picked + after) if len(terms) < len(axes) else start
-        )
-    else:
-        found = place(known + view.offset, x.device)
-    return found, [(index, view.shape[axis]) for axis, index in zip(axes, indices)]
+    picks_made = [(index, view.shape[axis]) for axis, index in zip(axes, indices)]
+    if not (rest.shape or terms):
+        return place(known + view.offset, x.device), picks_made
+    if len(terms) < len(axes):
+        terms.append(known.reshape(picked + after))
+    return sum(terms, addresses(x, View(shape, strides, view.offset), dtype)), picks_made
 
 
 def _parts(view: View, key: Any) -> tuple[View, list[Any]]:

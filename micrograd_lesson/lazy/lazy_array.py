@@ -115,9 +115,12 @@ class LazyArray:
         """The same entries, dense and at offset 0. They are copied only if they must be."""
         return self.seen_as(dense(self.shape)) if self.view.is_dense else self.copied()
 
+    def hollow(self) -> np.ndarray:
+        """A NumPy array of this shape, with no numbers, to ask NumPy about shapes."""
+        return np.ndarray(self.shape, bool, b"\0", 0, (0,) * self.ndim)
+
     def reshape(self, *shape: Any) -> LazyArray:
-        hollow = np.ndarray(self.shape, bool, b"\0", 0, (0,) * self.ndim)
-        new = hollow.reshape(*shape).shape  # NumPy checks it, and works out a -1
+        new = self.hollow().reshape(*shape).shape  # NumPy checks it, and works out a -1
         view = self.view.reshape(new)
         out = self.seen_as(view) if view else self.copied().seen_as(dense(new))
         if not self.strip.order_unknown:
@@ -192,15 +195,15 @@ class LazyArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if recording := devices.recorder.get():
             recording.note_reading(self.node)
-        return self.peek(hand_over=True).astype(dtype or self.dtype, copy=False)
+        return self.peek().astype(dtype or self.dtype, copy=False)
 
-    def peek(self, hand_over: bool = False) -> np.ndarray:
+    def peek(self) -> np.ndarray:
         node = self.node
         if node.op == "scalar" or not self.size:
             return np.full(self.shape, np.array(node.arg if self.size else 0, node.dtype))
-        is_whole = self.view.is_dense and self.size == math.prod(node.shape)
-        flat = (self.device.hand_over if hand_over and is_whole else self.device.download)(node)
-        return self.view.of(flat) if is_whole else self.view.of(flat).copy()
+        flat = self.device.download(node)
+        seen = self.view.of(flat)
+        return seen if self.view.is_dense and self.size == flat.size else seen.copy()
 
     def satisfies(self, test: Callable[[np.ndarray], bool]) -> bool:
         """Ask something of the numbers on the host. A replay asks again each time."""

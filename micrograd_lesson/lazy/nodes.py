@@ -83,7 +83,7 @@ def listing(targets: Collection[Node], in_use: Collection[Node] = ()) -> tuple[P
 def _walk(targets: Collection[Node]) -> tuple[dict[Node, int], list[Any]]:
     """Number the nodes as they are met, and write down all about them but their numbers."""
     met = {node: n for n, node in enumerate(dict.fromkeys(targets))}
-    nodes, outline = list(met), list[Any]([len(met)])
+    nodes, outline = list(met), list[Any]()
     for node in nodes:  # which grows
         outline += node.op, node.shape, node.dtype, None if node.op in LEAVES else node.arg
         for source, view in node.sources:

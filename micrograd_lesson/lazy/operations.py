@@ -170,6 +170,8 @@ ANSWERS.update({ufunc: _answer_to(ufunc) for ufunc in ENTRYWISE})
 
 @answers(np.power)
 def power(x: Any, n: Any) -> LazyArray:
+    if type(n) in (int, float) and n in POWERS and x.dtype.kind == "f":
+        return POWERS[n](together(x)[0]).as_number()
     (x, n), dtype = _typed(np.power, (x, n))
     if dtype.kind == "i" and x.size and n.size and n.satisfies(lambda n: n.min() < 0):
         raise ValueError("A whole number has no negative power. Convert it to a float first.")
@@ -196,9 +198,12 @@ def where(condition: Any, a: Any, b: Any) -> LazyArray:
 
 
 def _reduce(op: str, x: LazyArray, axis: Any = None, keepdims: bool = False) -> LazyArray:
-    if axis is not None:
-        listed = isinstance(axis, (tuple, list))
-        axis = tuple(map(operator.index, axis)) if listed else operator.index(axis)
+    if axis is not None:  # as plain numbers, which can be looked up
+        axis = (
+            tuple(map(operator.index, axis))
+            if type(axis) in (tuple, list)
+            else operator.index(axis)
+        )
     axes, shape, dtype = _reduced(op, x.view.shape, x.dtype, axis, bool(keepdims))
     x = astype(x, dtype, copy=False)
     if not x.size:
@@ -328,11 +333,6 @@ def swapaxes(x: LazyArray, i: int, j: int) -> LazyArray:
     return x.seen_as(x.view.transpose(order))
 
 
-@answers(np.expand_dims)
-def expand_dims(x: LazyArray, axis: Any) -> LazyArray:
-    return x.reshape(np.expand_dims(np.broadcast_to(0, x.shape), axis).shape)
-
-
 @answers(np.broadcast_to)
 def broadcast_to(x: LazyArray, shape: Any) -> LazyArray:
     spread = x.seen_as(x.view.broadcast(np.broadcast_shapes(shape)))
@@ -349,9 +349,8 @@ def ravel(x: LazyArray) -> LazyArray:
 
 ANSWERS["flatten"] = lambda x: x.copy().reshape(x.size)
 ANSWERS[np.reshape] = LazyArray.reshape
-ANSWERS[np.squeeze] = lambda x, axis=None: x.reshape(
-    np.broadcast_to(0, x.shape).squeeze(axis).shape
-)
+ANSWERS[np.squeeze] = lambda x, axis=None: x.reshape(x.hollow().squeeze(axis).shape)
+ANSWERS[np.expand_dims] = lambda x, axis: x.reshape(np.expand_dims(x.hollow(), axis).shape)
 ANSWERS[np.copy] = lambda x, order="K": x.as_array().copy(order)
 ANSWERS[np.shape] = lambda x: x.shape
 ANSWERS[np.ndim] = lambda x: x.ndim

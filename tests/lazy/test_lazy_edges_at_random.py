@@ -123,7 +123,6 @@ def compare(seed, reached):
                 continue
             with pytest.raises(REFUSALS):
                 move(x, y)
-                print(where, error)
         else:
             pairs.append((ours, move(x, y)))
             if rng.random() < 0.2:
@@ -146,7 +145,7 @@ def test_arrays_give_numpys_result_or_an_error_where_it_does():
 def compare_tensors(seed, reached):
     rng = random.Random(seed)
     arrays, programs = draw(np.random.default_rng(seed))
-    layouts = {array.shape: layout(rng, array.shape) for array in arrays}
+    layouts, edges = {array.shape: layout(rng, array.shape) for array in arrays}, set()
 
     def make(array, requires_grad=False):
         x = Tensor(array, requires_grad)
@@ -154,7 +153,7 @@ def compare_tensors(seed, reached):
             shape, view = layouts[array.shape]
             numbers = np.resize(array, shape)
             x.data = view(numbers if type(x.data) is np.ndarray else lazy.array(numbers))
-            reached[edge_of(view(numbers))] += 1
+            edges.add(edge_of(view(numbers)))
         return x
 
     for name in rng.sample(sorted(programs.keys() - {"steps"}), 6):
@@ -168,10 +167,11 @@ def compare_tensors(seed, reached):
             got = outcome(programs[name], Ours(), make, arrays)
         for ours, theirs in zip(got, expected):
             assert_allclose(ours, theirs, 1e-7, 1e-9, strict=True, err_msg=f"seed {seed}, {name}")
+        reached.update(edges)
 
 
 def test_tensors_give_the_eager_results_and_gradients():
     reached = Counter()
     for seed in range(60):
         compare_tensors(seed, reached)
-    assert min(reached[edge] for edge in EDGES) >= 50
+    assert min(reached[edge] for edge in EDGES) >= 30

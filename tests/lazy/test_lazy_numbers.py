@@ -41,6 +41,8 @@ def outcome(function, *arrays):
         (lambda x: assign(x, 300), np.uint8([0]), "refused"),
         (lambda x: assign(x, float("nan")), np.array([0]), "refused"),
         (lambda x: x + 300, np.uint8([0]), "refused"),
+        (lambda x: x**2, np.array([True]), np.int8([1])),
+        (lambda x: x * 2**2000, np.float32([2]), "refused"),
         (lambda x: x**-1, np.array([2]), "refused"),
         (lambda x: 2 ** (x - 3), np.array([2]), "refused"),
         (lambda x: operator.iadd(x, 0.5), np.array([2]), "refused"),

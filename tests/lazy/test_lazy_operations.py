@@ -95,6 +95,7 @@ def test_products(device, left, right):
 def test_joining_masks_and_empty_arrays(device):
     same(lambda x: [np.concatenate([x, x[:, :1] * 2, x[:, :0]], 1), np.stack([x, -x], -1)], CUBE)
     same(lambda x: [x[x > 0], x[[True, False, True]], x[[]], x[:0].sum(0), x[:0] + 1], CUBE)
+    same(lambda x: [x[x > 0], x[x < 0], x[True, ..., None]], CUBE[0, 0, 0, ...])
 
 
 def test_a_long_chain_with_many_inputs_is_split_into_kernels(device):
@@ -112,6 +113,7 @@ def test_a_lazy_array_is_copied_as_a_numpy_array(device):
         (lambda x: x[[3]], "from -3 to 2"),
         (lambda x: x[(x[0, 0] * 100).astype(int)], "from -3 to 2"),
         (lambda x: x[3], "out of bounds"),
+        (lambda x: x[3, []], "from -3 to 2"),
         (lambda x: x[0, 0, 0, 0], "too many"),
         (lambda x: x[[0.5]], "whole numbers"),
         (lambda x: x[[True]], "does not fit"),

@@ -64,6 +64,18 @@ def test_a_training_loop_settles_into_one_schedule(device):
     assert len(set(profile.dispatches[3:12])) == 1
 
 
+def test_graphs_that_differ_in_one_detail_do_not_share_a_program():
+    with lazy.device("cpu"):
+        x, y, wide = lazy.array(SQUARE), lazy.array(SQUARE), lazy.array(SQUARE.astype(float))
+        sums = [x + y, x + x, x - y, x + y.T, x + y[::-1], wide + wide, x.sum(0), x.sum(1)]
+        programs = [devices.listing([each.node])[0] for each in sums]
+        assert all(programs.count(program) == 1 for program in programs)
+        assert devices.listing([(y + x).node])[0] is programs[0]
+        end = (sums[0] * 2).node
+        for in_use, count in [([], 1), ([sums[0].node], 2), ([(-sums[0]).node], 2)]:
+            assert sum(each.wanted for each in devices.listing([end], in_use)[0]) == count
+
+
 def test_a_long_chain_of_products_needs_two_buffers(device):
     with lazy.profile() as profile:
         y = x = lazy.array(SQUARE / 8)

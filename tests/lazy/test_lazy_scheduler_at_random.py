@@ -68,6 +68,7 @@ WRITES = [
 @pytest.fixture
 def interpreted(monkeypatch):
     monkeypatch.setattr(devices, "MOST_UNREAD", 30)  # so that it flushes at odd moments too
+    monkeypatch.setattr(devices, "WORTH_HANDING_OVER", 4)
     with interpreting():
         yield
 
