@@ -92,11 +92,9 @@ class Device:
             return self.backend.read(node.buffer.storage, math.prod(node.shape), node.dtype)
 
     def _hand_over(self, node: Node) -> np.ndarray | None:
-        """Give the reader a large result's only buffer, if computing it costs no more than a copy.
-
-        The node stays pending, so nothing that the reader writes can reach it.
-        """
-        if (count := math.prod(node.shape)) < WORTH_HANDING_OVER or self.is_narrow:
+        """Give away a large, quick result's buffer. Its node stays pending, safe from writes."""
+        count = math.prod(node.shape)
+        if count < WORTH_HANDING_OVER or self.is_narrow or not node.sources:
             return None
         program, nodes = listing([node], [strip.node for strip in self.pending()])
         plan = schedule(program, self.backend.limits)
@@ -130,14 +128,13 @@ class Device:
         if targets is not None and not (targets := [t for t in targets if t.op not in LEAVES]):
             return
         with self.lock:
-            strips = self.pending()
-            in_use = [strip.node for strip in strips]
+            in_use = [strip.node for strip in self.pending()]
             # Better now than between any two operations: a loop reads at the same point each time.
             if targets is None or self._unread > MOST_UNREAD:
-                unread = [node for node in in_use if node not in self._handed_over]
-                targets, self._unread = [*(targets or ()), *unread], 0
+                handed, self._unread = self._handed_over, 0
+                targets = [*(targets or ()), *(node for node in in_use if node not in handed)]
                 # If one of those fails, it must not fail every later scope too.
-                self._pending = [weakref.ref(s) for s in strips if s.node in self._handed_over]
+                self._pending = [weakref.ref(s) for s in self.pending() if s.node in handed]
             if not targets:
                 return
             program, nodes = listing(targets, in_use)

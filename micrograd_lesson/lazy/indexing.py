@@ -18,7 +18,7 @@ from micrograd_lesson.lazy.lazy_array import (
     together,
 )
 from micrograd_lesson.lazy.nodes import Node
-from micrograd_lesson.lazy.operations import addresses, astype, common_shape, number, where
+from micrograd_lesson.lazy.operations import addresses, as_operand, astype, common_shape, where
 from micrograd_lesson.lazy.replaying.changing_numbers import Varying
 from micrograd_lesson.lazy.views import View
 
@@ -71,13 +71,12 @@ def setitem(x: LazyArray, key: Any, value: Any, op: str = "put") -> None:
 
 
 def _as_type_of(x: LazyArray, value: Any) -> LazyArray:
-    if type(value) is Varying:
-        return number(x.device, value, x.dtype)
-    if type(value) is not LazyArray:
+    if type(value) not in (LazyArray, Varying):
         array = np.empty(np.shape(value), x.dtype)
         array[...] = value  # NumPy's own error, if a number does not fit
         value = array
-    return astype(place(value, x.device), x.dtype, copy=False)
+    value = value if type(value) is Varying else place(value, x.device)
+    return as_operand(x.device, value, x.dtype)
 
 
 def _distinct(x: LazyArray, picks: list[tuple[Any, int]]) -> bool:

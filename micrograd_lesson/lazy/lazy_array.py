@@ -123,10 +123,9 @@ class LazyArray:
         new = self.hollow().reshape(*shape).shape  # NumPy checks it, and works out a -1
         view = self.view.reshape(new)
         out = self.seen_as(view) if view else self.copied().seen_as(dense(new))
-        if not self.strip.order_unknown:
-            return out
-        by_columns = dense(self.shape[::-1]).transpose(range(self.ndim)[::-1])
-        return out if by_columns.reshape(new) else self.twin(out)
+        by_columns = self.strip.order_unknown and dense(self.shape[::-1])
+        joins_axes = by_columns and not by_columns.transpose(range(self.ndim)[::-1]).reshape(new)
+        return self.twin(out) if joins_axes else out
 
     def twin(self, out: LazyArray) -> LazyArray:
         """`out`, where NumPy might have given either a view of this array or a copy."""
@@ -355,11 +354,7 @@ def full(device: devices.Device, value: Any, shape: Shape, dtype: np.dtype) -> L
     return LazyArray(device, Node("scalar", shape, dtype, (), value))
 
 
-def device_for(things: Any) -> devices.Device:
-    """That of the scope, or outside any, that of the first lazy one."""
-    return devices.current.get() or next(x.device for x in things if isinstance(x, LazyArray))
-
-
 def together(*things: Any) -> list[LazyArray]:
-    device = device_for(things)
+    """Put all on one device: that of the scope, or outside any, that of the first lazy one."""
+    device = devices.current.get() or next(x.device for x in things if isinstance(x, LazyArray))
     return [place(thing, device) for thing in things]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-import operator
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,8 @@ from micrograd_lesson.lazy.lazy_array import (
     READ_ONLY,
     LazyArray,
     answers,
-    device_for,
     full,
     is_row_by_row,
-    place,
     supported,
     together,
 )
@@ -35,10 +33,12 @@ ENTRYWISE = [
     *(np.isfinite, np.isnan, np.bitwise_and, np.bitwise_or, np.invert),
     *(np.left_shift, np.right_shift),
 ]
+PYTHON_NUMBERS = (int, float, Varying)
 FEW_ROWS = 8
 INDEX = np.dtype(np.int64)
 
 common_shape = remembered(np.broadcast_shapes)
+_met_before: Any = remembered(lambda *forms: [])  # for `_apply_and_note` to fill
 
 
 @functools.lru_cache(None, typed=True)  # since np.dtype(float) == float
@@ -74,20 +74,22 @@ def _is_constant(x: LazyArray) -> bool:
 
 def _typed(ufunc: Any, things: Any) -> tuple[list[LazyArray], Any]:
     """The operands, converted as NumPy would convert them, and the type of the result."""
-    device = device_for(things)
-    things = [x if type(x) in (int, float, Varying) else place(x, device) for x in things]
+    arrays = together(*[x for x in things if type(x) not in PYTHON_NUMBERS])
+    device = arrays[0].device
+    things = [x if type(x) in PYTHON_NUMBERS else arrays.pop(0) for x in things]
     # A Python number is just an int or a float, and takes on the type of the array beside it.
     given = [x.dtype if type(x) is LazyArray else x.__class__ for x in things]
     *types, result = _loop_types(ufunc, *given)
-    return [
-        astype(x, t, copy=False) if type(x) is LazyArray else number(device, x, t)
-        for x, t in zip(things, types)
-    ], result
+    return [as_operand(device, x, dtype) for x, dtype in zip(things, types)], result
 
 
-def number(device: devices.Device, value: Any, dtype: np.dtype) -> LazyArray:
-    """A Python number as `dtype`, with NumPy's own error if it does not fit."""
-    if dtype.kind != "f":
+def as_operand(device: devices.Device, value: Any, dtype: np.dtype) -> LazyArray:
+    """An array or a Python number as `dtype`, with NumPy's own error if a number does not fit."""
+    if type(value) is LazyArray:
+        return astype(value, dtype, copy=False)
+    if dtype.kind == "f" and type(value) is int:
+        value = float(value)  # with an error now if it is too large, and not at the launch
+    elif dtype.kind != "f":
         limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
         low, high = max(limits.min, -LARGEST_SCALAR), min(limits.max, LARGEST_SCALAR)
         if not (isinstance(value, int) and dtype.kind != "b" and low <= value <= high):
@@ -96,11 +98,12 @@ def number(device: devices.Device, value: Any, dtype: np.dtype) -> LazyArray:
 
 
 def _answer_to(ufunc: np.ufunc) -> Any:
+    """`_apply`, but quicker when it has met operands of the same forms before."""
+
     def apply(a: Any, b: Any = None) -> LazyArray:
-        device: Any = devices.current.get()
-        if not (usual := _usual(ufunc, device, _form(a), _form(b))):
-            return _apply(ufunc, *(a, b)[: ufunc.nin])
-        op, shape, given, dtype, order_unknown, views = usual
+        if not (known := _met_before(ufunc, devices.current.get(), _form(a), _form(b))):
+            return _apply_and_note(known, ufunc, *(a, b)[: ufunc.nin])
+        device, op, shape, given, dtype, order_unknown, views = known
         a = a.strip.node if type(a) is LazyArray else Node("scalar", (), given, (), float(a))
         if b is not None:
             b = b.strip.node if type(b) is LazyArray else Node("scalar", (), given, (), float(b))
@@ -115,26 +118,20 @@ def _form(x: Any) -> Any:
     """All that matters about an operand, but for its numbers."""
     if type(x) is not LazyArray:
         return type(x)
-    node = x.node
-    return x.device, x.view, node.dtype, x.strip.order_unknown, node.op == "scalar"
+    number = (node := x.node).op == "scalar" and type(node.arg)
+    return x.device, x.view, node.dtype, x.strip.order_unknown, number
 
 
-@remembered
-def _usual(ufunc: np.ufunc, device: Any, *forms: Any) -> Any:
-    """What `_apply` would work out, where the operands are Python numbers and one type of float."""
-    forms = forms[: ufunc.nin]
-    arrays = [form for form in forms if form not in (int, float)]
-    if {type(form) for form in arrays} != {tuple}:
-        return None
-    homes, views, types, unknown, constant = zip(*arrays)
-    shape, given = common_shape(*(view.shape for view in views)), types[0]
-    is_plain = set(homes) == {device} and set(types) == {given} and given.kind == "f"
-    if not is_plain or all(constant) or 0 in shape:
-        return None
-    spread = [(form[1] if type(form) is tuple else dense(())).broadcast(shape) for form in forms]
-    in_order = (len(v.shape) < 2 or (v.is_row_by_row and not u) for v, u in zip(views, unknown))
-    dtype = _loop_types(ufunc, *[given] * ufunc.nin)[-1]
-    return ufunc.__name__, shape, given, dtype, not all(in_order), spread
+def _apply_and_note(known: list[Any], ufunc: np.ufunc, *things: Any) -> LazyArray:
+    """Note the result's form, if it is one node that reads the operands just as they are."""
+    node = (out := _apply(ufunc, *things)).node
+    if node.op == ufunc.__name__ and all(
+        s is x.node if type(x) is LazyArray else type(x) in (int, float) and s.dtype.kind == "f"
+        for x, (s, _) in zip(things, node.sources)
+    ):
+        ((first, *_), views), order_unknown = zip(*node.sources), out.strip.order_unknown
+        known[:] = out.device, node.op, node.shape, first.dtype, node.dtype, order_unknown, views
+    return out
 
 
 def _apply(ufunc: np.ufunc, *things: Any) -> LazyArray:
@@ -199,14 +196,9 @@ def where(condition: Any, a: Any, b: Any) -> LazyArray:
 
 def _reduce(op: str, x: LazyArray, axis: Any = None, keepdims: bool = False) -> LazyArray:
     if axis is not None:  # as plain numbers, which can be looked up
-        axis = (
-            tuple(map(operator.index, axis))
-            if type(axis) in (tuple, list)
-            else operator.index(axis)
-        )
+        axis = tuple(map(index, axis)) if type(axis) in (tuple, list) else index(axis)
     axes, shape, dtype = _reduced(op, x.view.shape, x.dtype, axis, bool(keepdims))
-    x = astype(x, dtype, copy=False)
-    if not x.size:
+    if not (x := astype(x, dtype, copy=False)).size:
         out = x.like(0, shape)
     elif math.prod(shape) == x.size:
         out = x.as_array().copy().seen_as(dense(shape))

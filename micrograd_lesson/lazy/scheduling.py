@@ -41,8 +41,8 @@ class Schedule:
     def is_like_a_copy(self) -> bool:
         """Whether it is one loop of quick arithmetic, from a few arrays to a single result."""
         is_single = len(self.launches) == len(self.outputs) == 1
-        is_quick = is_single and SLOW.isdisjoint(each.op for each in self.program)
-        return is_quick and sum(self.sizes) <= 4 * self.sizes[-1]
+        is_small = is_single and sum(self.sizes) <= 4 * self.sizes[-1]
+        return is_small and SLOW.isdisjoint(each.op for each in self.program)
 
 
 @functools.lru_cache(128)

@@ -59,10 +59,8 @@ class View(NamedTuple):
         axes, offset = [], self.offset
         remaining = zip(self.shape, self.strides)
         for part in key:
-            size, stride = (1, 0) if part is None else next(remaining)
-            if part is None:
-                axes.append((size, stride))
-            elif isinstance(part, slice):
+            size, stride, part = (1, 0, slice(None)) if part is None else (*next(remaining), part)
+            if isinstance(part, slice):
                 picked = range(size)[part]
                 offset += picked.start * stride
                 axes.append((len(picked), picked.step * stride))

@@ -59,7 +59,7 @@ class Cpu:
         return KeyValueMemory(self, groups, size)
 
     def bind(self, schedule: Schedule, storages: list[Storage]) -> Bound:
-        plan = _planned(schedule)
+        plan = _Plan(schedule)
         addresses = np.array([storage.address for storage in storages], np.int64)[plan.fillers]
 
         def set_scalars(values: Sequence[float]) -> None:
@@ -89,6 +89,7 @@ class _AddressOf(int):
     """In a table: the gap for the address of the schedule's buffer with this number."""
 
 
+@functools.lru_cache(128)
 class _Plan:
     """A schedule's launches as parts and tables. Only the addresses differ from run to run."""
 
@@ -210,9 +211,6 @@ class _Plan:
         tables = [[*table, n] for n in range(_threads_for(work, tiles))]
         first = self.step(attention.remember, tables, groups).first
         return self.step(attention.attend, tables, tiles, work)._replace(first=first)
-
-
-_planned = functools.lru_cache(128)(_Plan)
 
 
 def _finder(launch: Launch, n: int, dtype: np.dtype) -> Callable[[list[Storage]], np.ndarray]:
