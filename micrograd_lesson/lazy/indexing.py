@@ -29,8 +29,8 @@ PICKS = {int, *ARRAYS}
 @answers("getitem")
 def getitem(x: LazyArray, key: Any) -> LazyArray:
     found, _ = _locate(x, key)
+    has_dots = any(part is ... for part in (key if isinstance(key, tuple) else [key]))
     if isinstance(found, View):
-        has_dots = any(part is ... for part in (key if isinstance(key, tuple) else [key]))
         return x.seen_as(found) if has_dots else x.seen_as(found).as_number()
     if x.node.op == "scalar" or not found.size:
         out = x.like(x.node.arg if found.size else 0, found.shape)
@@ -38,7 +38,7 @@ def getitem(x: LazyArray, key: Any) -> LazyArray:
         sources = ((x.node, None), (found.node, found.view))
         out = LazyArray(x.device, Node("take", found.shape, x.dtype, sources))
     out.strip.order_unknown = out.ndim > 1
-    return out.as_number()
+    return out if has_dots else out.as_number()
 
 
 @answers("setitem")

@@ -136,7 +136,7 @@ def compare(seed, reached):
 def test_arrays_give_numpys_result_or_an_error_where_it_does():
     reached = Counter()
     with interpreting():
-        for seed in range(600):
+        for seed in [*range(600), 3175]:  # the last writes to x[np.array(2), ...]
             compare(seed, reached)
     names = moves(random.Random(0), np.zeros(()))
     assert min(reached[name, edge] for name in names for edge in EDGES) >= 10
