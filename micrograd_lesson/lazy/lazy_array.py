@@ -121,6 +121,8 @@ class LazyArray:
 
     def reshape(self, *shape: Any) -> LazyArray:
         new = self.hollow().reshape(*shape).shape  # NumPy checks it, and works out a -1
+        if self.access == NUMBER and not new:
+            return self
         view = self.view.reshape(new)
         out = self.seen_as(view) if view else self.copied().seen_as(dense(new))
         by_columns = self.strip.order_unknown and dense(self.shape[::-1])

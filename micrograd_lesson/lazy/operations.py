@@ -314,7 +314,7 @@ def transpose(x: LazyArray, axes: Any = None) -> LazyArray:
     order = normalize_axis_tuple(range(x.ndim)[::-1] if axes is None else axes, x.ndim)
     if len(order) != x.ndim:
         raise ValueError(f"transpose of shape {x.shape} needs every axis once, not {axes}.")
-    return x.seen_as(x.view.transpose(order))
+    return x if x.access == NUMBER else x.seen_as(x.view.transpose(order))
 
 
 @answers(np.swapaxes)

@@ -86,6 +86,19 @@ def test_index_arrays_read_and_add_like_numpys(name, data):
         assert_array_equal(np.asarray(ours), theirs)
 
 
+@pytest.mark.parametrize(
+    "pick", [lambda x: x[np.array(1), ...], lambda x: x[1].T, lambda x: x[1].squeeze()]
+)
+def test_a_single_entry_changes_in_place_only_where_numpys_does(pick):
+    def updated(x):
+        entry = other_name = pick(x)
+        entry += 1
+        return float(entry), float(other_name), x.tolist()
+
+    with on("cpu"):
+        assert updated(lazy.array([1.0, 2.0])) == updated(np.array([1.0, 2.0]))
+
+
 def test_an_update_reaches_a_view_and_spares_a_pending_result(device):
     numbers = np.array([1, 2, 3], np.float32)
     x = lazy.array(numbers)
