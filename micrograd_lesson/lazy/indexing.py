@@ -155,8 +155,8 @@ def _locate(x: LazyArray, key: Any) -> tuple[View | LazyArray, list[tuple[Any, i
             known += index.astype(dtype) % size * view.strides[axis]
         else:
             index = place(index, x.device).require_within(-size, size, "Indices")
-            index = astype(index.reshape(index.shape + after), dtype, copy=False)
-            index = index.seen_as(index.view.broadcast(shape))
+            index = index.reshape(index.shape + after)
+            index = astype(index.seen_as(index.view.broadcast(shape)), dtype, copy=False)
             terms.append(where(index < 0, index + size, index) * view.strides[axis])
     picks_made = [(index, view.shape[axis]) for axis, index in zip(axes, indices)]
     if not (rest.shape or terms):
