@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import operator
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,7 @@ from micrograd_lesson.lazy.scheduling import Schedule, schedule
 from micrograd_lesson.tensor.arrays import never_changes
 
 MOST_UNREAD = 10_000  # a loop that never reads a value must not grow its graph for ever
+WORTH_HANDING_OVER = 2**20  # entries
 
 current: ContextVar["Device | None"] = ContextVar("device", default=None)
 recorder: ContextVar[Any] = ContextVar("recorder", default=None)  # set while `replay` records
@@ -37,10 +39,12 @@ class Device:
     def __init__(self, name: str, backend: Backend) -> None:
         self.name, self.backend = name, backend
         self.is_narrow = backend.limits.stored_as(np.dtype(np.float64)).itemsize < 8
+        self.index_type = backend.limits.stored_as(np.dtype(np.int64))
         self.pool = Pool(backend.allocate)
         self.lock = threading.RLock()
         self._pending: list[weakref.ref[Any]] = []  # strips that somebody may yet ask for
         self._unread = 0
+        self._handed_over: weakref.WeakSet[Node] = weakref.WeakSet()
 
     def __repr__(self) -> str:
         return self.name
@@ -78,6 +82,8 @@ class Device:
     def download(self, node: Node) -> np.ndarray:
         """A node's entries, as a new flat array."""
         with self.lock:
+            if (flat := self._hand_over(node)) is not None:
+                return flat
             self.flush([node])
             if node.op == "scalar":
                 return np.full(math.prod(node.shape), np.array(node.arg, node.dtype))
@@ -85,19 +91,36 @@ class Device:
                 return np.array(node.arg, node.dtype).ravel()
             return self.backend.read(node.buffer.storage, math.prod(node.shape), node.dtype)
 
+    def _hand_over(self, node: Node) -> np.ndarray | None:
+        """Give away a large, quick result's buffer. Its node stays pending, safe from writes."""
+        count = math.prod(node.shape)
+        if count < WORTH_HANDING_OVER or self.is_narrow or not node.sources:
+            return None
+        program, nodes = listing([node], [strip.node for strip in self.pending()])
+        plan = schedule(program, self.backend.limits)
+        if not (plan.is_like_a_copy and all(nodes[i].buffer.pool for i in plan.inputs)):
+            return None  # borrowed memory is not ours to rely on for longer than we must
+        if any(each in self._handed_over for each in nodes if each.sources):
+            return None  # or a loop that reads each result would go back to its start each time
+        self._handed_over.add(node)
+        buffer = self._compute(plan, nodes)[plan.outputs[len(nodes) - 1]]
+        flat = np.frombuffer(buffer.storage.memory.data, node.dtype, count)
+        weakref.finalize(flat, lambda _: self.pool.trim(), buffer)  # held while any view of it is
+        return flat
+
     def expect(self, strip: Any) -> None:
-        with self.lock:
-            self._pending.append(weakref.ref(strip))
-            self._unread += 1
-            if self._unread > 2 * MOST_UNREAD and recorder.get() is None:
-                self.flush()
+        self._pending.append(weakref.ref(strip))
+        self._unread += 1
+        if self._unread > 2 * MOST_UNREAD and recorder.get() is None:
+            self.flush()
 
     def pending(self) -> list[Any]:
         """The strips that are still in use, and not yet computed."""
         with self.lock:
-            strips = [strip for ref in self._pending if (strip := ref()) is not None]
-            strips = [strip for strip in dict.fromkeys(strips) if strip.node.op not in LEAVES]
-            self._pending = list(map(weakref.ref, strips))
+            refs = self._pending.copy()  # another thread may add to it meanwhile
+            alive = dict.fromkeys(filter(None, map(operator.call, refs)))
+            strips = [strip for strip in alive if strip.node.op not in LEAVES]
+            self._pending[: len(refs)] = map(weakref.ref, strips)
             return strips
 
     def flush(self, targets: Iterable[Node] | None = None) -> None:
@@ -108,18 +131,24 @@ class Device:
             in_use = [strip.node for strip in self.pending()]
             # Better now than between any two operations: a loop reads at the same point each time.
             if targets is None or self._unread > MOST_UNREAD:
-                targets, self._unread = [*(targets or ()), *in_use], 0
-                self._pending = []  # if one of these fails, it must not fail every later scope too
+                handed, self._unread = self._handed_over, 0
+                targets = [*(targets or ()), *(node for node in in_use if node not in handed)]
+                # If one of those fails, it must not fail every later scope too.
+                self._pending = [weakref.ref(s) for s in self.pending() if s.node in handed]
             if not targets:
                 return
-            cannot_replay(READS)
             program, nodes = listing(targets, in_use)
             plan = schedule(program, self.backend.limits)
-            buffers = [nodes[i].buffer for i in plan.inputs]
-            buffers += map(self.pool.take, plan.sizes[len(buffers) :])
-            self.run(plan, self.bind(plan, buffers), [nodes[i].arg for i in plan.scalars])
+            buffers = self._compute(plan, nodes)
             for i, place in plan.outputs.items():
                 nodes[i].settle(buffers[place])
+
+    def _compute(self, plan: Schedule, nodes: list[Node]) -> list[Buffer]:
+        cannot_replay(READS)
+        buffers = [nodes[i].buffer for i in plan.inputs]
+        buffers += map(self.pool.take, plan.sizes[len(buffers) :])
+        self.run(plan, self.bind(plan, buffers), [nodes[i].arg for i in plan.scalars])
+        return buffers
 
     def bind(self, plan: Schedule, buffers: list[Buffer]) -> Bound:
         return self.backend.bind(plan, [buffer.storage for buffer in buffers])

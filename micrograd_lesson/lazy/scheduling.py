@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from micrograd_lesson.lazy.fusion import ENDINGS, fuse, in_step
 from micrograd_lesson.lazy.kernels import Launch, describe
 from micrograd_lesson.lazy.nodes import PRODUCTS, SCATTERS, Program
 
+SLOW = {"power", "exp", "log", "tanh", "sin", "cos", "take", *PRODUCTS, *ENDINGS}
+
 
 class Limits(NamedTuple):
     """What the scheduler needs to know about a back end."""
@@ -20,7 +23,8 @@ class Limits(NamedTuple):
     stored_as: Callable[[np.dtype], np.dtype]
 
 
-class Schedule(NamedTuple):
+@dataclass(frozen=True, eq=False)  # so that a back end can look one up quickly
+class Schedule:
     program: Program
     launches: list[Launch]
     sizes: list[int]  # of the buffers, in bytes: the inputs', the outputs', then the arena's
@@ -32,6 +36,13 @@ class Schedule(NamedTuple):
     @property
     def arena_size(self) -> int:
         return sum(self.sizes[slot] for slot in {slot for _, slot in self.temporaries.values()})
+
+    @property
+    def is_like_a_copy(self) -> bool:
+        """Whether it is one loop of quick arithmetic, from a few arrays to a single result."""
+        is_single = len(self.launches) == len(self.outputs) == 1
+        is_small = is_single and sum(self.sizes) <= 4 * self.sizes[-1]
+        return is_small and SLOW.isdisjoint(each.op for each in self.program)
 
 
 @functools.lru_cache(128)
