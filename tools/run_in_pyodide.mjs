@@ -36,11 +36,11 @@ globalThis.courseData = `${job.data}/`;
 const { kernel_instance: kernel, ipython_shell: shell, stdout_stream, stderr_stream } = pyodide.pyimport("pyodide_kernel");
 const plain = (value) => JSON.parse(JSON.stringify(value.toJs?.() ?? value));
 let outputs, messages;
-const show = (data) => void outputs.push(plain(data));
+const show = (data, metadata) => void outputs.push({ ...plain(data), metadata: plain(metadata ?? {}) });
 const print = (name, text) => void outputs.push({ [name]: text });
 stdout_stream.publish_stream_callback = stderr_stream.publish_stream_callback = print;
 shell.display_pub.display_data_callback = show;
-shell.displayhook.publish_execution_result = (_count, data) => show(data);
+shell.displayhook.publish_execution_result = (_count, data, metadata) => show(data, metadata);
 shell.send_comm = (_kind, content) => void messages.push(plain(content).data);
 kernel._parent_header = pyodide.toPy({ header: { session: "node", msg_id: "node" } });
 

@@ -14,8 +14,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -127,10 +127,35 @@ def faults(notebook: NotebookNode, cells: list[Ran], solved: bool) -> list[str]:
     return found
 
 
+def differences(notebook: NotebookNode, cells: list[Ran]) -> list[str]:
+    """Lines that are not as in the published lesson, whose prose may quote them."""
+    ran = {cell.source: cell for cell in cells if cell not in not_run(cells)}
+    found = []
+    for cell in notebook.cells:
+        if (
+            cell.cell_type == "code"
+            and cell.source in ran
+            and code(notebook).count(cell.source) == 1
+        ):
+            lasting = [
+                o
+                for o in ran[cell.source].outputs
+                if not o.get("metadata", {}).get("this_computer")
+            ]
+            here = replace(ran[cell.source], outputs=lasting).shown()
+            saved = "".join(map(_text, cell.outputs))
+            lines = zip_longest(saved.splitlines(), here.splitlines())
+            found += [f"{new!r}, for {old!r}" for old, new in lines if old != new]
+    return found
+
+
+def _text(output: NotebookNode) -> str:
+    return output.get("text") or output.get("data", {}).get("text/plain", "")
+
+
 def _verdict(check: NotebookNode) -> str:
     """The status that is saved in the published lesson."""
-    first = check.outputs[0]
-    return (first.get("text") or first.data["text/plain"]).partition(".")[0]
+    return _text(check.outputs[0]).partition(".")[0]
 
 
 def main() -> int:
@@ -161,6 +186,8 @@ def main() -> int:
             )
             for cell in not_run(cells):
                 print(f"  not run: {cell.beginning}")
+            for line in differences(notebook, cells) if edition == "untouched" else []:
+                print(f"  differs: {line}")
             for fault in faults(notebook, cells, edition == "solved"):
                 failed = True
                 print(fault)
