@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from lesson_files import LESSONS, read
 from nbformat.v4 import new_code_cell, new_notebook
-from run_in_pyodide import Ran, code, faults, not_run, offered, run_cells, run_lessons
+from run_in_pyodide import Ran, code, differences, faults, not_run, offered, run_cells, run_lessons
 from solving import solution
 from website.browser import runtime
 
@@ -67,12 +67,12 @@ print(len(datasets.names()), np.bincount(datasets.mnist("test")[1])[0])
     # It takes longer to load than this limit allows.
     "library": "run_guarded(lambda: __import__('matplotlib').__name__, 0.05)",
 }
-SOLVED = ["00", "02", "03", "04", "05", "06"]  # the last of which keeps an engine
+SOLVED = ["03", "04", "05", "06"]  # the last of which keeps an engine
+ENGINE_STAGES = ["P1.engine", "P1.operations", "P1.stamina"]
 OWN_WORK = [
     "from micrograd_lesson.exercises import use_engine\nuse_engine('mine')\ntype(Neuron(1).b)",
     code(read("P1"))[0],
-    solution("P1.engine"),
-    'check("P1.engine", Value)',
+    *(f"{solution(name)}\ncheck({name!r}, Value)" for name in ENGINE_STAGES),
     "from mylib import engine\nprint(engine.__file__)",
 ]
 
@@ -127,6 +127,7 @@ def test_lessons_run_and_the_learners_engine_and_library_work(assembled):
     *_, last = results = list(run_lessons(cells, assembled))
     for (notebook, solved), ran in zip(runs, results):
         found = faults(notebook, ran, solved)
+        found += [] if solved else differences(notebook, ran)
         assert not found, "\n\n".join(found)
     engine, *_, verdict, piece = last[-len(OWN_WORK) :]
     assert "my_engine" in engine.shown()
@@ -147,6 +148,12 @@ def test_only_a_missing_package_excuses_a_cell():
     ]
     assert not_run(cells) == cells[:2]
     assert [len(faults(lesson, cells, solved)) for solved in (False, True)] == [1, 2]
+
+
+def test_a_figure_that_is_not_the_published_one_is_reported():
+    source = "round(2.1 * -3.0 + 10.0, 6)"
+    assert differences(read("00"), [cell(source, said="3.7")]) == []
+    assert differences(read("00"), [cell(source, said="3.8")]) == ["'3.8', for '3.7'"]
 
 
 def test_the_browser_offers_parts_one_and_two_and_says_why_not_the_rest():
