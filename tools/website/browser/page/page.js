@@ -60,12 +60,22 @@ function attempt(what, action) {
   return () => action().catch((error) => say(`${what} ${error.message}`));
 }
 
+/** JupyterLite shows the file list beside the lesson that it opens, and a phone has no room for both. */
+function makeRoom(app) {
+  app.restored.then(() => app.shell.toggleSideTabBarVisibility("right"));
+  app.commands.commandExecuted.connect(function once(_, { id, result }) {
+    if (id !== "docmanager:show-in-file-browser") return;
+    app.commands.commandExecuted.disconnect(once);
+    result.then(() => app.shell.collapseLeft());
+  });
+}
+
 async function furnish(app) {
   const documents = keepSaved(app);
   stopButton(app);
+  if (innerWidth < 900) makeRoom(app);
   await app.restored;
   loading(window);
-  if (innerWidth < 900) app.shell.collapseLeft();
   const remember = () => {
     const path = app.shell.currentWidget?.context?.path;
     if (!path) return;
