@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import zipfile
+from base64 import b64encode
 from pathlib import Path
 
 import nbformat
@@ -82,7 +83,7 @@ def restore(tab, path):
 
 
 def use_each_widget(tab):
-    tab.add("from micrograd_lesson.show import *\nfrom micrograd_lesson import datasets")
+    tab.add("from micrograd_lesson.show import *\nfrom micrograd_lesson import MLP, datasets")
     stepper = tab.add("Stepper(lambda a, b: a * b, a=2.0, b=-3.0, predict=True, start='backward')")
     stepper.locator(".frame").click()
     tab.page.keyboard.press("End")
@@ -105,9 +106,7 @@ def use_each_widget(tab):
     filtered.locator(".next").click()
     expect(filtered.locator(".sum")).to_contain_text("= 6")
 
-    space = tab.add(
-        "from micrograd_lesson.nn import MLP\nplot_hidden_space([MLP(2, [2, 1], lecture=True)], *datasets.xor())"
-    )
+    space = tab.add("plot_hidden_space([MLP(2, [2, 1], lecture=True)], *datasets.xor())")
     expect(space.locator("output")).to_contain_text("of 4 right")
 
     # Untrained, since a local Pyodide may lack safetensors.
@@ -221,6 +220,20 @@ def test_work_survives_tabs_releases_and_restoring(context, server, tmp_path):
     tab.open("notebooks/07_layers_and_the_mlp.ipynb")
     tab.page.locator(".jp-NotebookPanel:visible a[href*='/nn.py']").first.click()
     expect(tab.page.locator(".jp-FileEditor")).to_contain_text("class Neuron")
+    # As Python would rewrite a file that is open in the editor.
+    rewritten = {
+        "type": "file",
+        "format": "base64",
+        "content": b64encode("é = 1".encode()).decode(),
+    }
+    tab.opened().page.evaluate(
+        f"""async file => {{
+            await jupyterapp.serviceManager.contents.save({PANEL}.context.path, file);
+            await {PANEL}.context.save();
+        }}""",
+        rewritten,
+    )
+    assert tab.stored("micrograd_lesson/nn.py") == "é = 1"
     tab.open("notebooks/27_the_same_in_pytorch.ipynb")
     notice = tab.page.locator(".jp-NotebookPanel:visible .jp-Cell").first
     expect(notice).to_contain_text("but not run it")
@@ -236,6 +249,13 @@ def test_work_survives_tabs_releases_and_restoring(context, server, tmp_path):
     assert restore(tab, work) == "Files restored: 3."
     assert f"{ANSWER}  # typed" in tab.sources()
     assert json.loads(tab.stored(PROGRESS))["done"] == ["00.forecast", "01.slope"]
+
+    rename = "([a, b]) => jupyterapp.serviceManager.contents.rename(a, b).catch(e => e.message)"
+    assert tab.page.evaluate(rename, [kept, FIRST]) == f"{FIRST} already exists."
+    # As a second lesson's Python saves its tick, having read the file too soon.
+    tab.store("notebooks/my_work/.draft", '{"version": 1, "done": ["02.late"]}')
+    tab.page.evaluate(rename, ["/notebooks/my_work/.draft", f"/{PROGRESS}"])
+    assert json.loads(tab.stored(PROGRESS))["done"] == ["00.forecast", "01.slope", "02.late"]
 
     tab.write("def forecast", "'newer work'")
     for _ in range(2):

@@ -1,45 +1,23 @@
 // Download all of the learner's work as a zip, and restore one. classroom/carrying_over.py does the same on a computer.
 
 import { say } from "./bar.js";
-import { COURSE, look, spareNames, writing } from "./files.js";
+import { COURSE, joined, look, parsed, spareNames, toBytes, writing } from "./files.js";
 
 const MOST_BYTES = 500e6;
 const MOST_FILES = 20_000;
 const RECORD = ".micrograd-lesson.json";
 const CLUTTER = /(^|\/)(__MACOSX|__pycache__|\.[^/]*)(\/|$)/;
-const NATIVE_KERNEL = { display_name: "Python 3", language: "python", name: "python3" };
 
 const zipping = () => import(new URL("fflate.js", import.meta.url).href);
-const encode = (text) => new TextEncoder().encode(text);
-const decode = (bytes) => new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
 const same = (a, b) => a.length === b.length && a.every((byte, index) => byte === b[index]);
-
-function parsed(bytes) {
-  try {
-    return JSON.parse(decode(bytes));
-  } catch {
-    return null;
-  }
-}
 
 /** Only what the learner has saved is in here. The rest comes from the site. */
 const storage = (app) => app.serviceManager.contents._defaultDrive.storage;
 
-function toBytes({ format, content }) {
-  if (format === "base64") return Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0));
-  if (format === "text") return encode(content);
-  if (content.cells) content = { ...content, metadata: { ...content.metadata, kernelspec: NATIVE_KERNEL } };
-  return encode(`${JSON.stringify(content, null, 1)}\n`);
-}
-
 function toFile(path, bytes) {
   const notebook = path.endsWith(".ipynb") && parsed(bytes);
   if (notebook?.cells) return { type: "notebook", format: "json", content: notebook };
-  try {
-    return { type: "file", format: "text", content: decode(bytes) };
-  } catch {
-    return { type: "file", format: "base64", content: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")) };
-  }
+  return { type: "file", format: "base64", content: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")) };
 }
 
 export async function download(app, documents) {
@@ -94,14 +72,6 @@ const alike = (file, other) => (file.content?.cells ? sameWriting(file.content, 
 async function isAsPublished(path, file) {
   const published = file.content?.cells && (await fetch(`${COURSE}files/${path}`).catch(() => null));
   return published?.ok && sameWriting(file.content, await published.json().catch(() => null));
-}
-
-/** Every tick of two progress files, if both are sound. */
-function joined(...files) {
-  const records = files.map((file) => parsed(toBytes(file)));
-  if (!records.every((record) => record?.version === 1 && Array.isArray(record.done))) return null;
-  const done = [...new Set(records.flatMap((record) => record.done))].sort();
-  return { type: "file", format: "text", content: `${JSON.stringify({ ...records[0], ...records[1], done }, null, 1)}\n` };
 }
 
 /** Returns where the file now is. */

@@ -1,7 +1,7 @@
 // Save every document as it changes, and take in what another tab has saved. No work is overwritten.
 
 import { say } from "./bar.js";
-import { COURSE, look, spareNames, writing } from "./files.js";
+import { COURSE, joined, look, spareNames, writing } from "./files.js";
 
 const PAUSE_MS = 300;
 const otherTabs = new BroadcastChannel(COURSE);
@@ -18,7 +18,7 @@ function watch(contents, context) {
 
   /** Take each cell that only the other side has changed. If both have, its version gets a new name. */
   async function takeIn() {
-    const stored = await look(contents, context.path);
+    const stored = await look(contents, context.path, shared.cells ? "json" : "text");
     if (!stored || stored.last_modified === known.stamp || context.isDisposed) return;
     const wasSaved = shown() === saved;
     const [before, theirs, ours] = [known.texts, writing(stored.content), writing(content())];
@@ -77,8 +77,28 @@ function watch(contents, context) {
   return { context, flush, takeIn: () => inTurn(takeIn) };
 }
 
+/** JupyterLite's renaming replaces whatever has the new name. */
+function renameWithCare(contents) {
+  const rename = contents.rename.bind(contents);
+  contents.rename = async (from, to) => {
+    const isByPython = from.startsWith("/");
+    if (!isByPython && from !== to && (await look(contents, to))) {
+      throw Object.assign(new Error(`${to} already exists.`), { response: { status: 409 } }); // so JupyterLab asks
+    }
+    if (!isByPython || !to.endsWith("/progress.json")) return rename(from, to);
+    // Python cannot lock the file here, and another lesson may just have added a tick.
+    return navigator.locks.request(COURSE + to.slice(1), async () => {
+      const files = [await look(contents, to), await look(contents, from)];
+      const both = files.every(Boolean) && joined(...files);
+      if (both) await contents.save(from, both);
+      return rename(from, to);
+    });
+  };
+}
+
 /** Returns the open documents, with the way to save them all now. */
 export function keepSaved(app) {
+  renameWithCare(app.serviceManager.contents);
   const open = new Map();
   const documents = {
     flush: () => Promise.all([...open.values()].map((each) => each?.flush())),
