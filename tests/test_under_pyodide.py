@@ -58,6 +58,7 @@ print("carried on", kept)
 from micrograd_lesson.show import Playground
 Playground()._answer({"action": "step", "id": "1"})
 """,
+    "thread time": "from micrograd_lesson.show import LayerView\nview = LayerView()",
     "data": """
 from micrograd_lesson import datasets
 import numpy as np

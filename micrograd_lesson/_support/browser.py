@@ -206,6 +206,7 @@ def _start() -> None:
 
     # In memory: the learner's own files are kept elsewhere, and the browser caches downloads.
     os.environ.setdefault("MICROGRAD_LESSON_DATA", "/tmp/data")
+    time.thread_time = time.process_time  # there is only the one thread
     tqdm.monitor_interval = 0  # or it would start a thread
     warnings.filterwarnings("ignore", "The [xy] parameter as float")  # matplotlib's own doing
     _keep_none_in_messages()
