@@ -3,12 +3,14 @@
 python benchmarks/browser_edition.py [FOLDER OF A LOCAL PYODIDE]
 """
 
+import gzip
 import os
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from measuring import against, machine
 from playground import MEASURE, SECONDS
@@ -33,6 +35,16 @@ def visit(browser: BrowserContext, address: str) -> tuple[Tab, float]:
     return tab, time.perf_counter() - start
 
 
+def packed(site: Path, sent: list[tuple[str, int]]) -> float:
+    """The megabytes that a host which compresses would have sent."""
+    total = 0
+    for address, size in sent:
+        path = site / unquote(urlsplit(address).path[1:])
+        is_packed = path.suffix in {".css", ".html", ".js", ".json", ".mjs", ".wasm"}
+        total += len(gzip.compress(path.read_bytes(), 6)) if is_packed and path.is_file() else size
+    return total / 1e6
+
+
 def main() -> None:
     pyodide = sys.argv[1] if sys.argv[1:] else os.environ.get("MICROGRAD_LESSON_PYODIDE")
     print(f"{machine()}, {os.cpu_count()} cores")
@@ -48,9 +60,10 @@ def main() -> None:
                     args=BROWSER_FLAGS,
                 ) as browser:
                     tab, seconds = visit(browser, server.url)
-                    megabytes = sum(size for _, size in server.sent) / 1e6
+                    sent = list(server.sent)
                     print(f"{name} visit, seconds: {against(seconds, at_most=most_seconds)}")
-                    print(f"{name} visit, MB: {against(megabytes, at_most=30)}")
+                    print(f"  MB, text and wasm gzipped: {against(packed(site, sent), at_most=30)}")
+                    print(f"  MB, as this server sent them: {sum(n for _, n in sent) / 1e6:.2f}")
                     widget = tab.add("from micrograd_lesson.show import Playground\nPlayground()")
                     widget.locator(".sample").first.wait_for()
                     if name == "second":

@@ -18,7 +18,7 @@ class Files(SimpleHTTPRequestHandler):
             super().do_GET()
 
     def send_header(self, keyword, value):
-        if keyword == "Content-Length":
+        if keyword == "Content-Length" and self.command == "GET":
             self.server.sent.append((self.path, int(value)))
         super().send_header(keyword, value)
 

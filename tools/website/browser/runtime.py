@@ -1,6 +1,5 @@
 """Assemble the folder that the browser's Python starts from: Pyodide, wheels and Graphviz."""
 
-import gzip
 import json
 import shutil
 import sys
@@ -41,8 +40,6 @@ def assemble(out: Path, pyodide: Path | None = None) -> None:
     lock = read_lock(core)
     for name in CORE_FILES:
         shutil.copyfile(core / name, out / name)
-    packed = gzip.compress((core / "pyodide.asm.wasm").read_bytes(), 6, mtime=0)
-    (out / "pyodide.asm.wasm.packed").write_bytes(packed)  # some hosts would unpack a .gz
     for package in lock["packages"].values():
         name = package["file_name"]
         source = pyodide / name if pyodide else pinned.pyodide_wheel(name, package["sha256"])

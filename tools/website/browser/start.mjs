@@ -135,20 +135,16 @@ async function start() {
   return pyodide;
 }
 
-/** Python itself comes gzipped, as a plain server would send three times as much. */
-async function fetchInterpreter() {
-  const response = await fetch(here("pyodide.asm.wasm.packed"));
-  if (!response.ok) throw new Error(`pyodide.asm.wasm.packed: status ${response.status}`);
-  const bytes = await new Response(response.body.pipeThrough(new DecompressionStream("gzip"))).blob();
-  return new Response(bytes, { headers: { "Content-Type": "application/wasm" } });
+/** Pyodide would wait for ever if this download failed. */
+async function requireInterpreter() {
+  const response = await fetch(here("pyodide.asm.wasm"), { method: "HEAD" });
+  if (!response.ok) throw new Error(`pyodide.asm.wasm: status ${response.status}`);
 }
 
 async function startKernel() {
   try {
     tellPage(otherwise);
-    const [interpreter, plainFetch] = [fetchInterpreter(), fetch];
-    globalThis.fetch = (address, options) => (String(address).endsWith("/pyodide.asm.wasm") ? interpreter : plainFetch(address, options));
-    const [pyodide] = await Promise.all([start(), interpreter]); // Pyodide would wait for ever if it failed
+    const [pyodide] = await Promise.all([start(), requireInterpreter()]);
     pyodide.runPython(HEAD_START);
     compiled.keep(pyodide).catch(console.warn);
     tellPage((otherwise = {}));
