@@ -26,7 +26,7 @@ import psutil
 from measuring import against, machine
 
 from micrograd_lesson._support.published_lessons import published
-from micrograd_lesson.classroom.class_grading import usual_jobs
+from micrograd_lesson.classroom.marks.class_grading import usual_jobs
 from micrograd_lesson.classroom.originals import original
 from micrograd_lesson.exercises.editions import tagged, with_solutions, without_solutions
 

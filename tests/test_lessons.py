@@ -19,7 +19,7 @@ import pytest
 from lesson_files import LESSONS, NUMBERED, PROJECTS, ROOT, code_cells, read, shown, tags
 from run_notebooks import WIDGET_VIEW, rerun
 
-from micrograd_lesson.classroom.statements import targets
+from micrograd_lesson.classroom.marks.statements import targets
 from micrograd_lesson.exercises.checking import catalogue
 from micrograd_lesson.exercises.editions import PYTHON_BLOCK, tagged
 from micrograd_lesson.exercises.library.pieces import pieces

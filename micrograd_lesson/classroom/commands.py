@@ -10,8 +10,8 @@ from micrograd_lesson._support.published_lessons import choices, published
 from micrograd_lesson._support.subcommands import add_command
 
 if TYPE_CHECKING:
-    from micrograd_lesson.classroom.class_list import ClassList
-    from micrograd_lesson.classroom.students import Grouping
+    from micrograd_lesson.classroom.roster.class_list import ClassList
+    from micrograd_lesson.classroom.roster.students import Grouping
 
 MOST_SHEETS = 1000
 
@@ -97,7 +97,7 @@ def run_handout(chosen: argparse.Namespace) -> None:
 
 
 def run_worksheets(chosen: argparse.Namespace) -> None:
-    from micrograd_lesson.classroom.class_list import read_class
+    from micrograd_lesson.classroom.roster.class_list import read_class
     from micrograd_lesson.classroom.worksheets import write_worksheets
 
     if (chosen.count is None) == (chosen.names is None):
@@ -114,10 +114,10 @@ def run_worksheets(chosen: argparse.Namespace) -> None:
 
 
 def run_grade(chosen: argparse.Namespace) -> None:
-    from micrograd_lesson.classroom.class_list import read_class
-    from micrograd_lesson.classroom.handed_in import Shelf, read_download
-    from micrograd_lesson.classroom.students import find_students
-    from micrograd_lesson.classroom.unfinished_run import holds_results
+    from micrograd_lesson.classroom.marks.unfinished_run import holds_results
+    from micrograd_lesson.classroom.roster.class_list import read_class
+    from micrograd_lesson.classroom.roster.handed_in import Shelf, read_download
+    from micrograd_lesson.classroom.roster.students import find_students
 
     require_count("--seconds", chosen.seconds)
     if chosen.jobs is not None:
@@ -158,11 +158,11 @@ def _owners(given: list[str]) -> dict[str, list[str]]:
 def _grade(
     chosen: argparse.Namespace, grouping: "Grouping", listed: "ClassList | None", lessons: list[str]
 ) -> None:
-    from micrograd_lesson.classroom import reports
-    from micrograd_lesson.classroom.class_grading import grade_class, usual_jobs
-    from micrograd_lesson.classroom.confinement import require_confinement
-    from micrograd_lesson.classroom.gradebooks import choose_column
-    from micrograd_lesson.classroom.unfinished_run import TABLE, unfinished_run
+    from micrograd_lesson.classroom.marks import reports
+    from micrograd_lesson.classroom.marks.class_grading import grade_class, usual_jobs
+    from micrograd_lesson.classroom.marks.confinement import require_confinement
+    from micrograd_lesson.classroom.marks.unfinished_run import TABLE, unfinished_run
+    from micrograd_lesson.classroom.roster.gradebooks import choose_column
 
     students, gradebook = grouping.students, None
     files = {"students.txt": reports.who_handed_in_what(grouping, lessons)}

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from micrograd_lesson.classroom.commands import add_commands
-from micrograd_lesson.classroom.confinement import require_confinement
+from micrograd_lesson.classroom.marks.confinement import require_confinement
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 import pytest
 
-from micrograd_lesson.classroom.class_list import read_class
+from micrograd_lesson.classroom.roster.class_list import read_class
 
 CANVAS = (
     "Student,ID,SIS User ID,SIS Login ID,Section,Week 1 (55)\n,,,,,Manual Posting\n"

@@ -18,9 +18,9 @@ from solving import solution, solved
 
 from micrograd_lesson._support import downloads
 from micrograd_lesson._support.published_lessons import PACKAGE
-from micrograd_lesson.classroom import grading, kernels
-from micrograd_lesson.classroom.kernels import fresh_kernel
-from micrograd_lesson.classroom.submissions import cells_of
+from micrograd_lesson.classroom.marks import grading, kernels
+from micrograd_lesson.classroom.marks.kernels import fresh_kernel
+from micrograd_lesson.classroom.marks.submissions import cells_of
 from micrograd_lesson.llm.checkpoints import REVISIONS, SMOLLM2
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Needs Linux.")
@@ -127,7 +127,7 @@ def test_only_python_the_package_and_the_data_can_be_read(confinement, tmp_path)
     script = f"""
 import site
 site.getsitepackages = lambda: [{sysconfig.get_path("purelib")!r}]  # the borrowed libraries
-from micrograd_lesson.classroom.kernels import fresh_kernel
+from micrograd_lesson.classroom.marks.kernels import fresh_kernel
 with fresh_kernel() as kernel:
     for mode in "rw":
         print([not kernel.run(f"open({{path!r}}, {{mode!r}})", 30)[0] for path in {paths!r}])
@@ -192,7 +192,7 @@ def test_a_process_that_detaches_itself_ends_with_the_kernel(confinement):
 @pytest.mark.parametrize("is_confined", [True, pytest.param(False, marks=linux)])
 def test_a_busy_kernel_ends_if_the_grader_is_killed(confinement, is_confined):
     script = (
-        "from micrograd_lesson.classroom.kernels import fresh_kernel\n"
+        "from micrograd_lesson.classroom.marks.kernels import fresh_kernel\n"
         f"with fresh_kernel({is_confined}) as kernel:\n"
         "    kernel.run('import threading; threading.Timer(600, print).start()', 60)\n"
         "    print(flush=True); input()"
@@ -251,7 +251,7 @@ def test_with_no_means_nobody_is_graded(command, tmp_path, monkeypatch, system, 
         make(tmp_path / "bwrap", f"#!/bin/sh\necho {complaint} >&2\nexit 1").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     pretend = SimpleNamespace(platform=system, executable=sys.executable)
-    monkeypatch.setattr("micrograd_lesson.classroom.confinement.sys", pretend)
+    monkeypatch.setattr("micrograd_lesson.classroom.marks.confinement.sys", pretend)
     make(tmp_path / "class" / "ada.ipynb", nbformat.writes(solved("00")))
     with pytest.raises(OSError, match=f"{cure}.*\n.*--unconfined"):
         command("grade", tmp_path / "class", "--out", tmp_path / "out")

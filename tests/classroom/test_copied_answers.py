@@ -4,8 +4,8 @@ import pytest
 from lesson_files import LESSONS
 
 from micrograd_lesson import MLP, Value, optim, train
-from micrograd_lesson.classroom.copied_answers import borrowed
-from micrograd_lesson.classroom.grading import solved_cells
+from micrograd_lesson.classroom.marks.copied_answers import borrowed
+from micrograd_lesson.classroom.marks.grading import solved_cells
 from micrograd_lesson.tensor import Tensor
 
 IMPORTS = """

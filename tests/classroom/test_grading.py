@@ -12,11 +12,11 @@ from lesson_files import LESSONS
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 from solving import solution
 
-from micrograd_lesson.classroom import grading, kernels
-from micrograd_lesson.classroom.cell_matching import lesson_by_answers
-from micrograd_lesson.classroom.planning import Check, Run, plan
-from micrograd_lesson.classroom.statements import targets
-from micrograd_lesson.classroom.submissions import Cell, lesson_cells
+from micrograd_lesson.classroom.marks import grading, kernels
+from micrograd_lesson.classroom.marks.cell_matching import lesson_by_answers
+from micrograd_lesson.classroom.marks.planning import Check, Run, plan
+from micrograd_lesson.classroom.marks.statements import targets
+from micrograd_lesson.classroom.marks.submissions import Cell, lesson_cells
 from micrograd_lesson.exercises.verdict import Verdict
 
 RIGHT = "def forecast(change):\n    return 4 + 2 * change\n"

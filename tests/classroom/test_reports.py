@@ -1,5 +1,5 @@
-from micrograd_lesson.classroom.grading import Mark, Result
-from micrograd_lesson.classroom.reports import as_text, summary
+from micrograd_lesson.classroom.marks.grading import Mark, Result
+from micrograd_lesson.classroom.marks.reports import as_text, summary
 
 
 def test_only_names_that_a_spreadsheet_would_change_are_marked_as_text():

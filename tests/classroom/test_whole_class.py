@@ -8,8 +8,9 @@ import zipfile
 import pytest
 import solving
 
-from micrograd_lesson.classroom import archives, grading, unfinished_run
-from micrograd_lesson.classroom.submissions import lesson_cells
+from micrograd_lesson.classroom import archives
+from micrograd_lesson.classroom.marks import grading, unfinished_run
+from micrograd_lesson.classroom.marks.submissions import lesson_cells
 
 ONE, TWO = "01_derivatives", "02_the_value_object"
 DAY, NEXT_DAY = "attempt_2025-01-31-09-00-00", "attempt_2025-02-01-23-59-59"

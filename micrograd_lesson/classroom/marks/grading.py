@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from micrograd_lesson._support.published_lessons import PACKAGE
-from micrograd_lesson.classroom import provisions
-from micrograd_lesson.classroom.cell_matching import CHECK_CALL
-from micrograd_lesson.classroom.kernels import Kernel, Lost, fresh_kernel
+from micrograd_lesson.classroom.marks import provisions
+from micrograd_lesson.classroom.marks.cell_matching import CHECK_CALL
+from micrograd_lesson.classroom.marks.kernels import Kernel, Lost, fresh_kernel
+from micrograd_lesson.classroom.marks.planning import Check, Run, Step, gives_marks, plan, replay
+from micrograd_lesson.classroom.marks.submissions import Cell, cells_of, lesson_cells
 from micrograd_lesson.classroom.originals import original
-from micrograd_lesson.classroom.planning import Check, Run, Step, gives_marks, plan, replay
-from micrograd_lesson.classroom.submissions import Cell, cells_of, lesson_cells
 from micrograd_lesson.exercises.checking import catalogue
 from micrograd_lesson.exercises.editions import with_solutions
 

@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 import psutil
 from tqdm import tqdm
 
-from micrograd_lesson.classroom import grading, kernels
-from micrograd_lesson.classroom.grading import Mark, Result
-from micrograd_lesson.classroom.handed_in import Notebook
-from micrograd_lesson.classroom.reports import Row
-from micrograd_lesson.classroom.students import Student
-from micrograd_lesson.classroom.unfinished_run import UnfinishedRun
+from micrograd_lesson.classroom.marks import grading, kernels
+from micrograd_lesson.classroom.marks.grading import Mark, Result
+from micrograd_lesson.classroom.marks.reports import Row
+from micrograd_lesson.classroom.marks.unfinished_run import UnfinishedRun
+from micrograd_lesson.classroom.roster.handed_in import Notebook
+from micrograd_lesson.classroom.roster.students import Student
 
 BYTES_FOR_A_LESSON = 2 * 10**9
 

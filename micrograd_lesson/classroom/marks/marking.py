@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from micrograd_lesson import exercises
-from micrograd_lesson.classroom.copied_answers import borrowed
+from micrograd_lesson.classroom.marks.copied_answers import borrowed
 from micrograd_lesson.exercises import checking
 from micrograd_lesson.exercises.verdict import Mistake, Verdict
 

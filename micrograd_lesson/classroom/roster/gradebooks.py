@@ -7,8 +7,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from micrograd_lesson._support.text_lists import tidy
-from micrograd_lesson.classroom.class_list import ID_HEADING, NAME_HEADINGS, ClassList, Person
-from micrograd_lesson.classroom.reports import as_text
+from micrograd_lesson.classroom.marks.reports import as_text
+from micrograd_lesson.classroom.roster.class_list import (
+    ID_HEADING,
+    NAME_HEADINGS,
+    ClassList,
+    Person,
+)
 
 ASSIGNMENT = {
     "Canvas": re.compile(r"(?P<title>.+) \(\d+\)"),

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import os
-import pickle
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -14,8 +13,8 @@ from typing import IO
 
 from micrograd_lesson._support.published_lessons import published
 from micrograd_lesson.classroom.archives import DAMAGE, File, walk, why_unread
-from micrograd_lesson.classroom.cell_matching import lesson_by_answers
-from micrograd_lesson.classroom.submissions import Cell, cells_of, lesson_cells
+from micrograd_lesson.classroom.marks.cell_matching import lesson_by_answers
+from micrograd_lesson.classroom.marks.submissions import Cell, cells_of, lesson_cells
 
 MOST_BYTES = 50_000_000
 OTHER_ARCHIVES = (".7z", ".rar", ".tar", ".gz", ".tgz", ".bz2", ".xz")
@@ -63,13 +62,13 @@ class Shelf:
 
     def put(self, cells: list[Cell]) -> Callable[[], list[Cell]]:
         place = self.file.seek(0, os.SEEK_END)
-        pickle.dump(cells, self.file)
+        self.file.write(json.dumps([vars(cell) for cell in cells]).encode() + b"\n")
         return functools.partial(self._take, place)
 
     def _take(self, place: int) -> list[Cell]:
         with self.turn:
             self.file.seek(place)
-            return pickle.load(self.file)
+            return [Cell(**fields) for fields in json.loads(self.file.readline())]
 
 
 def read_download(top: Path, shelf: Shelf, left_out: Callable[[Path], bool]) -> Entry:

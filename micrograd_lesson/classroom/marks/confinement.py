@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from micrograd_lesson._support.published_lessons import PACKAGE
-from micrograd_lesson.classroom import provisions
+from micrograd_lesson.classroom.marks import provisions
 
 LINUX_FILES = """
 /bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/local/lib /etc/ld.so.cache /etc/alternatives

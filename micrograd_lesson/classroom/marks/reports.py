@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from micrograd_lesson.classroom.grading import Result
-from micrograd_lesson.classroom.students import Grouping
+from micrograd_lesson.classroom.marks.grading import Result
+from micrograd_lesson.classroom.roster.students import Grouping
 from micrograd_lesson.exercises.checking import catalogue
 
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from micrograd_lesson._support.published_lessons import published
 from micrograd_lesson._support.text_lists import tidy
-from micrograd_lesson.classroom.handed_in import Entry
+from micrograd_lesson.classroom.roster.handed_in import Entry
 
 # docs/teachers/grading.md shows each scheme, and where it is written down.
 CANVAS = re.compile(

@@ -54,7 +54,7 @@ def serve() -> None:
             elif "check" in request:
                 exec(request["check"], shell.user_ns | {"check": check})
             elif request["solutions"]:
-                from micrograd_lesson.classroom.marking import start_marking
+                from micrograd_lesson.classroom.marks.marking import start_marking
 
                 check, collect = start_marking(request["solutions"])
                 shell.user_ns["check"] = check

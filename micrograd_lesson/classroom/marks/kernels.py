@@ -16,15 +16,19 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from micrograd_lesson.classroom import provisions
-from micrograd_lesson.classroom.confinement import confining
+from micrograd_lesson.classroom.marks import provisions
+from micrograd_lesson.classroom.marks.confinement import confining
 
 MOST_MEMORY = 4 * 10**9
 LONGEST_REPLY = 10**6
 SECONDS_TO_START = 120
 SECONDS_TO_STOP = 5
 PATIENCE = 4  # time spent waiting, perhaps for a busy processor, counts this many times less
-KERNEL = [sys.executable, "-c", "from micrograd_lesson.classroom.kernel_loop import serve; serve()"]
+KERNEL = [
+    sys.executable,
+    "-c",
+    "from micrograd_lesson.classroom.marks.kernel_loop import serve; serve()",
+]
 
 stopping = threading.Event()  # set it to pass an interrupt on to every thread that is grading
 

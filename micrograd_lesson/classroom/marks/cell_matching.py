@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 
 from micrograd_lesson._support.published_lessons import published
-from micrograd_lesson.classroom.statements import needs, targets
-from micrograd_lesson.classroom.submissions import Cell, lesson_cells
+from micrograd_lesson.classroom.marks.statements import needs, targets
+from micrograd_lesson.classroom.marks.submissions import Cell, lesson_cells
 
 CHECK_CALL = re.compile(r"""\bcheck\(\s*["'](\w\d\.\w+)["']""")
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from micrograd_lesson._support.files import lock, make_empty, unused_name, write_whole
 from micrograd_lesson._support.published_lessons import PACKAGE, published
-from micrograd_lesson.classroom.grading import Mark, Result
-from micrograd_lesson.classroom.handed_in import Notebook
+from micrograd_lesson.classroom.marks.grading import Mark, Result
+from micrograd_lesson.classroom.roster.handed_in import Notebook
 
 VERSION = 1
 FOLDER = "grading-unfinished"

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from micrograd_lesson.classroom.cell_matching import CHECK_CALL, lay_over
-from micrograd_lesson.classroom.statements import Statement, needs, statements, targets
-from micrograd_lesson.classroom.submissions import Cell
+from micrograd_lesson.classroom.marks.cell_matching import CHECK_CALL, lay_over
+from micrograd_lesson.classroom.marks.statements import Statement, needs, statements, targets
+from micrograd_lesson.classroom.marks.submissions import Cell
 
 # The lessons' calls whose effect reaches beyond the names that they are given.
 SETTINGS = re.compile(r"\b(use_engine|my_library|seed|set_\w+)\(")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from micrograd_lesson._support.text_lists import tidy
-from micrograd_lesson.classroom.class_list import ClassList, Person
-from micrograd_lesson.classroom.file_names import (
+from micrograd_lesson.classroom.roster.class_list import ClassList, Person
+from micrograd_lesson.classroom.roster.file_names import (
     ENDINGS,
     LATE,
     Label,
@@ -20,8 +20,8 @@ from micrograd_lesson.classroom.file_names import (
     system_labels,
     words,
 )
-from micrograd_lesson.classroom.handed_in import NOT_A_NOTEBOOK, Entry, Notebook
-from micrograd_lesson.classroom.list_matching import Register
+from micrograd_lesson.classroom.roster.handed_in import NOT_A_NOTEBOOK, Entry, Notebook
+from micrograd_lesson.classroom.roster.list_matching import Register
 
 COURSE_FOLDER = 3  # this many untouched lessons came along with the rest, and were not handed in
 

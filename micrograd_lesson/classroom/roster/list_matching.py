@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from micrograd_lesson.classroom.class_list import ClassList, Person
-from micrograd_lesson.classroom.file_names import Label, bare_words, is_nobody, words
+from micrograd_lesson.classroom.roster.class_list import ClassList, Person
+from micrograd_lesson.classroom.roster.file_names import Label, bare_words, is_nobody, words
 
 
 class Match(NamedTuple):

@@ -1,0 +1,1 @@
+"""Running the notebooks that were handed in, and reporting their marks."""
