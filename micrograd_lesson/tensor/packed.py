@@ -14,6 +14,15 @@ GROUP = 64  # 8-bit weights that share a scale and a bias
 BLOCK = 2**18  # weights that are worked on at a time, so that few are ever expanded at once
 
 
+class _Part(Tensor):
+    """A tensor, so that it follows the device. Read-only, so that the CPU needs no copy."""
+
+    seen_by_replay = ("data",)  # a model has hundreds, and replay looks at each for every token
+
+    def __init__(self, array: Array) -> None:
+        vars(self)["data"] = np.asarray(np.ascontiguousarray(array).data.toreadonly())
+
+
 class Packed:
     """A matrix of shape (outputs, inputs). `words` is uint32, each with its first weight lowest.
 
@@ -30,8 +39,7 @@ class Packed:
         if any(x.shape != (self.shape[0], self.shape[1] / GROUP) for x in extras):
             rule = f"There is one scale and one bias for every {GROUP} weights of a row."
             raise arrays.shape_error("Packed", [self.shape, *(x.shape for x in extras)], rule)
-        # Tensors, so that they follow the device. Read-only, so that the CPU needs no copy.
-        self.parts = [result(_frozen(part), "", (), ()) for part in (words, *extras)]
+        self.parts = [_Part(part) for part in (words, *extras)]
 
     @classmethod
     def quantise(cls, matrix: Any) -> Packed:
@@ -98,7 +106,3 @@ class Packed:
 def _blocks(shape: tuple[int, int]) -> list[slice]:
     rows = max(1, BLOCK // shape[1])
     return [slice(start, start + rows) for start in range(0, shape[0], rows)]
-
-
-def _frozen(array: Array) -> Array:
-    return np.asarray(np.ascontiguousarray(array).data.toreadonly())
