@@ -136,7 +136,7 @@ def test_a_saved_correct_is_replayed_in_their_order_or_explained(grade):
 def test_a_check_cell_cannot_forge_a_mark(grade):
     preamble = (
         "import builtins, numpy, micrograd_lesson.exercises as tutor\n"
-        "from micrograd_lesson.classroom import marking\n"
+        "from micrograd_lesson.classroom.marks import marking\n"
         "from micrograd_lesson.exercises import checking, progress_file, verdict\n"
         "yes = lambda *_, **__: verdict.Verdict('Correct', '')\n"
     )
