@@ -61,7 +61,7 @@ def transformers_float32() -> dict[str, float]:
     import transformers
 
     load = transformers.AutoModelForCausalLM.from_pretrained
-    model = load(checkpoints.fetch(), dtype=torch.float32)
+    model = load(checkpoints.fetch(), dtype=torch.float32, use_kernels=False)
 
     def write(prompt: np.ndarray) -> Iterator[int]:
         cache, ids = transformers.DynamicCache(), torch.from_numpy(prompt)[None]

@@ -9,7 +9,7 @@ import numpy as np
 
 from micrograd_lesson._support.argument_checks import choose
 from micrograd_lesson.lazy import devices
-from micrograd_lesson.lazy.lazy_array import LazyArray, place
+from micrograd_lesson.lazy.lazy_array import READ_ONLY, LazyArray, place
 from micrograd_lesson.lazy.strips import Mirror, require_unchanged
 from micrograd_lesson.lazy.views import View
 from micrograd_lesson.tensor import Tensor
@@ -53,7 +53,9 @@ class FollowsTheDevice:
 def _to_device(attributes: dict[str, Any], name: str, device: devices.Device) -> None:
     old = attributes[name]
     new = attributes[name] = place(old, device)
-    if type(old) is np.ndarray and old.size and not never_changes(old):
+    if type(old) is np.ndarray and never_changes(old):
+        new.access = READ_ONLY
+    elif type(old) is np.ndarray and old.size:
         survivor, part_of = weakref.ref(owner(old)), _part_of(old)
         del old
         if (whole := survivor()) is not None:

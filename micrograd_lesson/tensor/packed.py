@@ -17,10 +17,11 @@ BLOCK = 2**18  # weights that are worked on at a time, so that few are ever expa
 class _Part(Tensor):
     """A tensor, so that it follows the device. Read-only, so that the CPU needs no copy."""
 
-    seen_by_replay = ("data",)  # a model has hundreds, and replay looks at each for every token
-
     def __init__(self, array: Array) -> None:
         vars(self)["data"] = np.asarray(np.ascontiguousarray(array).data.toreadonly())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Packed weights never change. Make a new Packed matrix.")
 
 
 class Packed:
@@ -29,6 +30,8 @@ class Packed:
     Given alone, each word holds two bf16 weights: the top halves of their float32s. With `scales`
     and `biases`, each holds four bytes, and a weight is scale * byte + bias, as in MLX.
     """
+
+    seen_by_replay = ()  # it never changes, and a model has hundreds to look at for every token
 
     def __init__(self, words: Array, scales: Array = None, biases: Array = None) -> None:
         if words.dtype != np.uint32 or words.ndim != 2 or not words.size:
@@ -39,7 +42,11 @@ class Packed:
         if any(x.shape != (self.shape[0], self.shape[1] / GROUP) for x in extras):
             rule = f"There is one scale and one bias for every {GROUP} weights of a row."
             raise arrays.shape_error("Packed", [self.shape, *(x.shape for x in extras)], rule)
-        self.parts = [_Part(part) for part in (words, *extras)]
+        self._parts = tuple(_Part(part) for part in (words, *extras))
+
+    @property
+    def parts(self) -> tuple[Tensor, ...]:
+        return self._parts
 
     @classmethod
     def quantise(cls, matrix: Any) -> Packed:

@@ -84,3 +84,19 @@ def test_what_does_not_fit_is_explained():
         Packed(np.ones((2, 32), np.uint32), np.ones((2, 4)), np.ones((2, 4)))
     with pytest.raises(ValueError, match=r"\(3,\) and \(2, 64\)"):
         matrices(8, 2, 64)[0]([1, 2, 3])
+
+
+def test_replay_need_not_watch_a_matrix_but_sees_it_replaced(device):
+    (first, plain), x = matrices(8, 4, 64), np.ones(64, np.float32)
+    with pytest.raises(AttributeError, match="never change"):
+        first.parts[1].data = first.parts[1].data * 2
+    with pytest.raises(AttributeError):
+        first.parts = ()
+    with pytest.raises(ValueError, match="read-only"):
+        first.parts[1].data[0] = 0
+    held = [first]
+    step = lazy.replay(lambda x: held[0](x))
+    for _ in range(2):
+        assert_allclose(np.asarray(step(x).data), plain @ x, 1e-4, 1e-3)
+    held[0] = Packed.quantise(-plain)
+    assert_allclose(np.asarray(step(x).data), -plain @ x, 0.02, 0.1)

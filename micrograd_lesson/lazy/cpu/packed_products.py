@@ -22,7 +22,7 @@ from micrograd_lesson.lazy.cpu.vectors import (
 )
 
 GROUP = 64
-AHEAD = 2048  # bytes; the processor's own guesses stop at the end of every page
+AHEAD = 4096  # bytes; the processor's own guesses stop at the end of every page
 
 
 @compiled
