@@ -134,9 +134,9 @@ def llama_cpp(model: Path, threads: int) -> dict[str, float]:
 RIVALS: dict[str, Callable[[], dict[str, float]]] = {
     "ours, float32": lambda: ours("float32"),
     "ours, bf16": lambda: ours("stored"),
-    "ours, 8-bit": lambda: ours("8bit"),
-    "transformers, float32": transformers_float32,
     "kernel": kernel,
+    "transformers, float32": transformers_float32,
+    "ours, 8-bit": lambda: ours("8bit"),  # last, since llama.cpp comes next
 }
 
 
@@ -158,17 +158,22 @@ def compare(threads: int, rounds: int) -> None:
     product = found.pop("kernel")
     for name, figures in found.items():
         print(f"{name}: " + ", ".join(f"{key} = {value:.4g}" for key, value in figures.items()))
-    for a, b, target in [
-        ("ours, float32", "transformers, float32", 1.3),
-        ("ours, 8-bit", "transformers, float32", 2.5),
-        ("ours, 8-bit", "llama.cpp, Q8_0", 1.1),
-    ]:
-        for key in (f"decode {context}" for context in CONTEXTS):
-            print(f"{a} over {b}, {key}:", against(found[a][key] / found[b][key], at_least=target))
-    for key in (f"prefill {context}" for context in CONTEXTS):
-        best = max(found[rival][key] for rival in ("transformers, float32", "llama.cpp, Q8_0"))
-        ratio = found["ours, 8-bit"][key] / best
-        print(f"ours, 8-bit over the faster rival, {key}:", against(ratio, at_least=1))
+
+    def lead(name: str, rivals: list[str], key: str, target: float) -> None:
+        """Round by round, since a shared machine's speed drifts."""
+        ratios = [
+            runs[name][n][key] / max(runs[rival][n][key] for rival in rivals) for n in range(rounds)
+        ]
+        middle = against(statistics.median(ratios), at_least=target)
+        spread = f"from {min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"{name} over {' and '.join(rivals)}, {key}: {middle}, {spread}")
+
+    theirs, native = "transformers, float32", "llama.cpp, Q8_0"
+    for context in CONTEXTS:
+        lead("ours, float32", [theirs], f"decode {context}", 1.3)
+        lead("ours, 8-bit", [theirs], f"decode {context}", 2.5)
+        lead("ours, 8-bit", [native], f"decode {context}", 1.1)
+        lead("ours, 8-bit", [theirs, native], f"prefill {context}", 1)
     memory = found["ours, 8-bit"]["MiB"] / found["transformers, float32"]["MiB"]
     print("8-bit peak memory over transformers':", against(memory, at_most=0.5))
     share = against(product["share"], at_least=0.6)
@@ -178,7 +183,7 @@ def compare(threads: int, rounds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=RIVALS)
     chosen = parser.parse_args()
     if chosen.only:
