@@ -55,10 +55,13 @@ def lock(path: Path) -> AbstractContextManager[Any]:
     return FileLock(path.with_name(f".{path.name}.lock"), timeout=5)
 
 
+def spare_names(path: Path, label: str) -> Iterator[Path]:
+    """The path with the label and a number before its suffix, from notes-kept-1.txt on."""
+    return (path.with_stem(f"{path.stem}{label}{n}") for n in itertools.count(1))
+
+
 def unused_name(path: Path, label: str) -> Path:
-    """The path with the label and a number before its suffix, such as notes-kept-1.txt."""
-    names = (path.with_stem(f"{path.stem}{label}{n}") for n in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    return next(name for name in spare_names(path, label) if not os.path.lexists(name))
 
 
 def set_aside(path: Path, why: str) -> Path:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from micrograd_lesson._support import published_lessons
-from micrograd_lesson._support.files import write_whole
+from micrograd_lesson._support.files import spare_names, write_whole
 from micrograd_lesson.classroom import archives
 from micrograd_lesson.classroom.handed_over import digest
 
@@ -106,10 +106,9 @@ def put(name: str, content: bytes, folder: Path, record: dict[str, str]) -> str:
         if both := name.endswith("/progress.json") and _joined(content, target.read_bytes()):
             content = both
         else:
-            spares = (target.with_stem(f"{target.stem}-kept-{n}") for n in itertools.count(1))
             target = next(
                 each
-                for each in itertools.chain([target], spares)
+                for each in itertools.chain([target], spare_names(target, "-kept-"))
                 if not os.path.lexists(each) or (each.is_file() and each.read_bytes() == content)
             )
     write_whole(target, content)

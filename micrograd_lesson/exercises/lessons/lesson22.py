@@ -68,9 +68,9 @@ def likely_range(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _cats() -> pd.DataFrame:
+    """With gaps, a constant column, and row labels out of order, as they are after a split."""
     import pandas as pd
 
-    """With gaps, a constant column, and row labels out of order, as they are after a split."""
     columns = {
         "coat": ["tabby", "black", np.nan, "tabby", "ginger"],
         "kg": [2.0, np.nan, 6.0, 3.0, 9.0],
